@@ -1,0 +1,67 @@
+"""Expected causal effects behind a dense score.
+
+If w is the source's best linear predictor, the tags t (score variants) covary with the genetic
+value as they do with the score: R_tc g = R_tt u. Among the effects g on the candidates c that
+satisfy this, the posterior mean under a prior N(0, L) is the smallest in the norm g' L^-1 g:
+
+    g = L R_ct a        a = (R_tc L R_ct + ridge)^-1 R_tt u
+
+Here u and g are the weights and the effects per source standard deviation.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+
+# Tags in perfect LD make the system singular, and its smallest eigenvalues are sampling noise.
+RIDGE = 1e-3
+
+
+class DenseFit:
+    """Effects fitted once for each fold.
+
+    Parameters
+    ----------
+    covariance : [folds, tags, variants]
+        Covariances of the standardised source genotypes, without the fold's samples.
+    prior : [folds, variants]
+        The diagonal of L.
+    weights : [variants]
+        u.
+    tags : [tags]
+        The tags' indices among the variants.
+    """
+
+    def __init__(
+        self, covariance: Singles, prior: Floats, weights: Floats, tags: NDArray[np.int64]
+    ) -> None:
+        self._weights, self._tags, self._prior = weights, tags, prior.mean(axis=0)
+        self._covariance = covariance.mean(axis=0)
+        self._system = np.zeros((len(tags), len(tags)))
+        self.effects = np.zeros(prior.shape)
+        for fold, (matrix, variances) in enumerate(zip(covariance, prior, strict=True)):
+            scaled = matrix * np.sqrt(variances).astype(np.float32)
+            system = (scaled @ scaled.T).astype(np.float64)
+            system[np.diag_indices_from(system)] += RIDGE * system.diagonal().mean() + 1e-12
+            dual = np.linalg.solve(system, matrix @ weights.astype(np.float32))
+            self.effects[fold] = variances * (dual.astype(np.float32) @ matrix)
+            self._system += system / len(prior)
+
+    def influence(self, genotypes: Singles, gradients: Floats) -> Floats:
+        """How each source sample moves `gradients @ effects` through the fit, times n.
+
+        With v a row of `gradients` [sums, variants], q = (R_tc L R_ct)^-1 R_tc L v and z a column
+        of `genotypes` [variants, samples], this is, up to a constant,
+
+            z' L (v - R_ct q) * z_t' a + z_t' q * z' (u - g)
+        """
+        right = np.vstack([self._weights, gradients * self._prior]).astype(np.float32)
+        solved = np.linalg.solve(self._system, self._covariance @ right.T).T.astype(np.float32)
+        left_over = right - self._prior * (solved @ self._covariance)
+        on_all = left_over.astype(np.float32) @ genotypes
+        on_tags = solved @ genotypes[self._tags]
+        return np.asarray(on_all[1:] * on_tags[0] + on_tags[1:] * on_all[0], dtype=np.float64)

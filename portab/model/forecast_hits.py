@@ -1,0 +1,162 @@
+"""Expected causal effects behind GWAS hits, and the formula of Wang et al. 2020."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from portab.model.forecast import Sample
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+
+# One causal variant would be a close proxy of the hit, and many would have effects in proportion
+# to r. A score does not say which holds, so the power lies between the two.
+SHARPNESS = 2.0
+WANG_LEAST_R2 = 0.45
+
+
+class HitsFit:
+    """Each hit's signal shared among the variants near it, once for each fold.
+
+    With u and g the weights and effects per source standard deviation, hit k gives variant j
+
+        g_j = u_k f_jk / sum_j(f_jk r_jk)        f_jk = L_j r_jk |r_jk|^SHARPNESS
+
+    so that these effects covary with the hit as its own weight does. The hit is one of the j.
+
+    Parameters
+    ----------
+    covariance : [folds, hits, variants]
+        Covariances of the standardised source genotypes, without the fold's samples.
+    variance : [folds, variants]
+        Their variances, likewise.
+    prior : [folds, variants]
+        L.
+    weights : [variants]
+        u.
+    hits : [hits]
+        The hits' indices among the variants.
+    near : [hits, variants]
+        Whether the variant is within reach of the hit.
+    """
+
+    def __init__(
+        self,
+        covariance: Singles,
+        variance: Floats,
+        prior: Floats,
+        weights: Floats,
+        hits: NDArray[np.int64],
+        near: NDArray[np.bool_],
+    ) -> None:
+        sd = np.sqrt(variance)
+        inverse_sd = _divide(np.ones_like(sd), sd)
+        r = covariance * inverse_sd[:, None, :] * inverse_sd[:, hits, None]
+        slope = near * (prior * variance)[:, None, :] * np.abs(r) ** SHARPNESS
+        slope = _divide(slope, (slope * r**2).sum(axis=2, keepdims=True))
+        self.effects: Floats = (
+            np.einsum("fk,fkj->fj", weights[hits] * sd[:, hits], slope * r) * inverse_sd
+        )
+        self._hits, self._weights = hits, weights[hits]
+        self._r, self._slope = r.mean(axis=0), slope.mean(axis=0)
+
+    def influence(self, genotypes: Singles, gradients: Floats) -> Floats:
+        """How each source sample moves `gradients @ effects` through the fit, times n.
+
+        `genotypes` is [variants, samples], `gradients` [sums, variants], and the result
+        [sums, samples], up to a constant in each row. The prior is taken as known.
+        """
+        r, slope = self._r, self._slope * self._weights[:, None]
+        squares = genotypes**2
+        result = np.empty((len(gradients), genotypes.shape[1]))
+        for row, gradient in enumerate(gradients):
+            by_hit = (self._slope * r) @ gradient
+            by_r = slope * ((SHARPNESS + 1) * gradient - (SHARPNESS + 2) * by_hit[:, None] * r)
+            by_log_sd = -gradient * self.effects.mean(axis=0)
+            by_log_sd[self._hits] += self._weights * by_hit
+            result[row] = _through_r(genotypes, squares, self._hits, r, by_r)
+            result[row] += (by_log_sd / 2).astype(np.float32) @ squares
+        return result
+
+
+def wang_terms(
+    source: Sample,
+    target: Sample,
+    weights: Floats,
+    hits: NDArray[np.int64],
+    near: NDArray[np.bool_],
+    intervals: bool,
+) -> tuple[Floats, list[Floats]]:
+    """The sums of Wang et al. 2020 (Nature Communications 11:3865) over the given hits.
+
+    Returns values [2, 2, 2], indexed by (covariance or variance, population of h, population of
+    r), and for each population their influences times n [2, 2, 2, samples], up to a constant.
+    `near` [hits, variants] says which variants are within reach of each hit.
+    """
+    samples = (source, target)
+    sizes = [sample.standardized.shape[1] for sample in samples]
+    r_source, r_target = (correlations(sample.standardized, hits) for sample in samples)
+    candidate = near & (r_source**2 > WANG_LEAST_R2)
+    own = np.arange(len(hits)), hits
+    candidate[own] = False
+    candidate[own] = ~candidate.any(axis=1) & (source.sd[hits] > 0)
+    mean = _divide(candidate.astype(np.float64), candidate.sum(axis=1, keepdims=True))
+    r2_source = r_source**2 - 1 / (sizes[0] - 3)
+    varies = (target.sd > 0) & (target.sd[hits, None] > 0)
+
+    frequency = np.array([sample.frequency[hits] * (sample.sd[hits] > 0) for sample in samples])
+    h = frequency * (1 - frequency)
+    log_h_change = [
+        _divide((1 - 2 * frequency[index]) * sample.sd[hits] / 2, h[index])[:, None]
+        * sample.standardized[hits]
+        for index, sample in enumerate(samples)
+    ]
+    used = candidate.any(axis=0)
+    used[hits] = True
+    genotypes = [sample.standardized[used] for sample in samples]
+    hits_among_used = np.cumsum(used)[hits] - 1
+
+    values = np.zeros((2, 2, 2))
+    influences = [np.zeros((2, 2, 2, size if intervals else 0)) for size in sizes]
+    for a, b in np.ndindex(2, 2):
+        # A variant fixed in the target is lost when h switches, and keeps its source r until then.
+        share = mean * varies * np.sqrt(_divide(h[1], h[0]))[:, None] if a else mean
+        switched = varies & bool(b)
+        by_hit = (share * np.where(switched, r_source * r_target, r2_source)).sum(axis=1)
+        score_variance = 2 * h[a] * weights[hits] ** 2
+        values[:, a, b] = by_hit.sum(), score_variance.sum()
+        if not intervals:
+            continue
+        by_r = share * np.where(switched, r_target, 2 * r_source), share * switched * r_source
+        for index, r in enumerate((r_source, r_target)):
+            z = genotypes[index]
+            influences[index][0, a, b] = (
+                _through_r(z, z**2, hits_among_used, r[:, used], by_r[index][:, used])
+                + a * (index - 0.5) * by_hit @ log_h_change[index]
+            )
+        influences[a][1, a, b] = score_variance @ log_h_change[a]
+    return values, influences
+
+
+def correlations(genotypes: Singles, rows: NDArray[np.int64]) -> Floats:
+    """r [rows, variants] from standardised genotypes [variants, samples]."""
+    return (genotypes @ genotypes[rows].T).T.astype(np.float64) / (int(genotypes.shape[1]) - 1)
+
+
+def _through_r(
+    genotypes: Singles, squares: Singles, hits: NDArray[np.int64], r: Floats, by_r: Floats
+) -> Floats:
+    """Chain a gradient [hits, variants] with r's influence, z_j z_k - r (z_j² + z_k²) / 2."""
+    by_square = (by_r * r).sum(axis=0)
+    by_square[hits] += (by_r * r).sum(axis=1)
+    products = ((by_r.astype(np.float32) @ genotypes) * genotypes[hits]).sum(axis=0)
+    return np.asarray(products - (by_square / 2).astype(np.float32) @ squares, dtype=np.float64)
+
+
+def _divide(numerator: Floats, denominator: Floats) -> Floats:
+    """The quotient, and 0 where the denominator is 0."""
+    return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))
