@@ -1,0 +1,1 @@
+"""Whole-process benchmarks of portab against the tools that it replaces."""

@@ -1,0 +1,110 @@
+"""Make each input on first use and keep it in the work directory."""
+
+import shutil
+import subprocess
+import sys
+import zlib
+from functools import partial
+
+import numpy as np
+
+from . import tables
+from .measure import THREADS, last_message
+from .panels import write_panel
+
+# Raise this when a change to the simulation makes the kept inputs stale.
+GENERATION = 1
+PGSCATALOG_RELEASE = "pgscatalog-utils==2.0.4"
+
+
+class InputUnavailable(Exception):
+    pass
+
+
+def call(*command):
+    try:
+        subprocess.run([str(word) for word in command], capture_output=True, text=True, check=True)
+    except FileNotFoundError:
+        raise InputUnavailable(f"{command[0]} is not installed") from None
+    except subprocess.CalledProcessError as process:
+        raise InputUnavailable(f"{command[0]}: {last_message(process)}") from None
+
+
+def convert(panel, folder, *options):
+    source, out = panel / "cohort", folder / "cohort"
+    call("plink2", "--pfile", source, *options, "--threads", THREADS, "--out", out)
+
+
+class Inputs:
+    def __init__(self, work):
+        self.work = work
+
+    def cached(self, name, recipe, make):
+        """Return the folder `name`, which `make(rng, folder)` fills unless it has done so."""
+        folder = self.work / name
+        stamp, expected = folder / "complete", f"{GENERATION} {recipe!r}\n"
+        if not stamp.exists() or stamp.read_text() != expected:
+            print(f"making {folder}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            make(np.random.default_rng(zlib.crc32(name.encode())), folder)
+            stamp.write_text(expected)
+        return folder
+
+    def panel(self, design):
+        return self.cached(design.name, design, partial(write_panel, design=design))
+
+    def bed(self, design):
+        def make(_, folder):
+            convert(self.panel(design), folder, "--make-bed")
+
+        return self.cached(f"{design.name}-bed", design, make) / "cohort"
+
+    def vcf_and_bcf(self, design):
+        def make(_, folder):
+            convert(self.panel(design), folder, "--export", "vcf", "bgz")
+            call("bcftools", "view", "-Ob", "-o", folder / "cohort.bcf", folder / "cohort.vcf.gz")
+            call("bcftools", "index", "--tbi", folder / "cohort.vcf.gz")
+            call("bcftools", "index", folder / "cohort.bcf")
+
+        folder = self.cached(f"{design.name}-exported", design, make)
+        return folder / "cohort.vcf.gz", folder / "cohort.bcf"
+
+    def sparse_tables(self, design, percent):
+        def make(rng, folder):
+            variants = tables.read_variants(self.panel(design) / "cohort.pvar")
+            rows = rng.choice(len(variants), len(variants) * percent // 100, replace=False)
+            tables.write_score_and_effects(rng, folder, variants.take(np.sort(rows)))
+
+        return self.cached(f"{design.name}-{percent}-percent", design, make)
+
+    def gwas(self, design, rows):
+        def make(rng, folder):
+            variants = tables.read_variants(self.panel(design) / "cohort.pvar")
+            tables.write_gwas(rng, folder / "gwas.tsv.gz", variants, rows)
+
+        return self.cached(f"{design.name}-gwas", (design, rows), make) / "gwas.tsv.gz"
+
+    def blocks(self, count=1_700):
+        def make(rng, folder):
+            tables.write_blocks(rng, folder / "blocks.bed", count)
+
+        return self.cached("blocks", count, make) / "blocks.bed"
+
+    def pgscatalog_program(self, name):
+        # Its pinned libraries must not replace the ones that portab is timed with.
+        def make(_, folder):
+            call(sys.executable, "-m", "venv", folder)
+            call(folder / "bin" / "pip", "install", PGSCATALOG_RELEASE)
+
+        return self.cached("pgscatalog-venv", PGSCATALOG_RELEASE, make) / "bin" / name
+
+    def pgscatalog_score(self, design):
+        """Return the score as pgscatalog-match needs it. This step is left out of its time."""
+
+        def make(_, folder):
+            program = self.pgscatalog_program("pgscatalog-format")
+            score = self.panel(design) / "score.txt"
+            call(program, "-s", score, "-t", "GRCh37", "-o", folder, "-l", "log.json")
+
+        return next(self.cached(f"{design.name}-pgscatalog", design, make).glob("normalised*"))
