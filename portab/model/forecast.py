@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from portab.model.forecast_dense import DenseFit
-from portab.model.forecast_hits import HitsFit, correlations, wang_terms
+from portab.model.forecast_hits import DIFFUSE, SHARP, HitsFit, correlations, wang_terms
 
 Estimator = Literal["hits", "dense", "wang"]
 Floats = NDArray[np.float64]
@@ -28,19 +28,23 @@ FLANK: Mapping[Estimator, int] = {"hits": 100_000, "dense": 150_000, "wang": 100
 MIN_SAMPLES = 20
 
 # The digits are the populations (0 source, 1 target) that give the frequencies and the LD.
+# `sharp` is for `hits` alone: the covariance if each hit is a close proxy of one causal variant.
+_KINDS = ("covariance", "variance", "sharp")
 SUM_NAMES = (
-    *(f"{kind}_{a}{b}" for kind in ("covariance", "variance") for a, b in np.ndindex(2, 2)),
+    *(f"{kind}_{a}{b}" for kind in _KINDS for a, b in np.ndindex(2, 2)),
+    "marginal_sd",  # sum of sd * |w| in the source
+    "marginal_variance",  # sum of var * w² in the source
+    "linked_variance",  # its part from variants in strong LD with another of the score; not `dense`
     "score_variants",  # with a weight, and varying in the source
     "candidates",  # unscored, measurable in the source and within `span`
     "span",  # bp that the windows answer for
-    "marginal_variance",  # sum of var * w² in the source
-    "linked_variance",  # its part from variants in strong LD with another of the score; not `dense`
 )
 
 _CORE_WIDTH: Mapping[Estimator, int] = {"hits": 100_000, "dense": 500_000, "wang": 100_000}
 _MOST_SCORED: Mapping[Estimator, int] = {"hits": 200, "dense": 1000, "wang": 200}
 _MOST_UNSCORED: Mapping[Estimator, int] = {"hits": 6000, "dense": 6000, "wang": 20_000}
 _MOST_TAGS = 400
+_HEAVIEST_TAGS = 100
 _FOLDS = 4
 # Per-allele effects have variance (2pq + floor)^power: larger when rare, but bounded.
 _PRIOR_POWER = -0.4
@@ -48,6 +52,11 @@ _PRIOR_FLOOR = 0.02
 _NEGLIGIBLE_R2 = 0.03
 _STRONG_R2 = 0.5
 _DENSE_NEIGHBOURS = 10.0
+_SEQUENCE_SPACING = 300  # bp between usable variants in sequence data
+# A few hits say little about how even their sizes are, so some of typical evenness are added.
+_PRIOR_HITS = 3.0
+_PRIOR_EVENNESS = 0.9
+_EVENNESS_POWER = 6.0
 
 
 @dataclass(frozen=True)
@@ -155,11 +164,11 @@ def window_sums(
     intervals: bool,
 ) -> Sums:
     """One window's sums. `weights` are per allele; each sample needs `MIN_SAMPLES` people."""
-    sizes = [sample.standardized.shape[1] for sample in (source, target)]
     core = np.flatnonzero(window.core & (weights != 0))
-    marginal = (weights * source.sd) ** 2
-    values = np.zeros((2, 2, 2))
-    influences = [np.zeros((2, 2, 2, size if intervals else 0)) for size in sizes]
+    marginal = np.abs(weights[core]) * source.sd[core]
+    sizes = [sample.standardized.shape[1] if intervals else 0 for sample in (source, target)]
+    values = np.zeros(len(SUM_NAMES))
+    influences = [np.zeros((len(SUM_NAMES), size)) for size in sizes]
     linked = 0.0
     if len(core):
         # Selecting rows by both populations alike keeps the source's noise out of the ratio.
@@ -167,35 +176,48 @@ def window_sums(
         if estimator != "dense":
             near = np.abs(positions - positions[core, None]) <= FLANK[estimator]
             r2 = near * correlations(source.standardized, core) ** 2
-            linked = marginal[core] @ ((r2[:, weights != 0] > _STRONG_R2).sum(axis=1) > 1)
+            linked = marginal**2 @ ((r2[:, weights != 0] > _STRONG_R2).sum(axis=1) > 1)
         if estimator == "hits":
             r2 = np.maximum(r2, near * correlations(target.standardized, core) ** 2)
             keep &= r2.max(axis=0) > _NEGLIGIBLE_R2
         if estimator == "wang":
-            values, influences = wang_terms(source, target, weights, core, near, intervals)
+            terms, by_sample = wang_terms(source, target, weights, core, near, intervals)
         else:
             rows = np.flatnonzero(keep & (source.sd > 0) | (weights != 0))
-            values, influences = _implied_terms(
+            terms, by_sample = _implied_terms(
                 estimator, window, rows, (source, target), weights, positions, intervals
             )
+        values[: terms.size] = terms.ravel()
+        for influence, each, size in zip(influences, by_sample, sizes, strict=True):
+            influence[: terms.size] = each.reshape(terms.size, size)
 
-    ends = positions[window.core][[0, -1]] + np.array([-1, 1]) * FLANK[estimator]
-    # Dense windows overlap, so they count their cores alone, unless the core is nearly a point.
-    if estimator == "dense" and window.core.sum() >= _DENSE_NEIGHBOURS:
-        ends = positions[window.core][[0, -1]]
-    inside = (positions >= ends[0]) & (positions <= ends[1])
-    counts = [
-        np.count_nonzero(marginal[core]),
-        np.count_nonzero(inside & source.measurable & ~window.scored) * window.thinning,
-        ends[1] - ends[0],
-        marginal[core].sum(),
+    first = SUM_NAMES.index("marginal_sd")
+    values[first:] = (
+        marginal.sum(),
+        marginal @ marginal,
         linked,
-    ]
-    scaled = [np.zeros((len(SUM_NAMES), each.shape[-1])) for each in influences]
+        np.count_nonzero(marginal),
+        *_coverage(estimator, window, source, positions),
+    )
     if intervals:
-        for result, each, size in zip(scaled, influences, sizes, strict=True):
-            result[:8] = (each - each.mean(axis=-1, keepdims=True)).reshape(8, size) / (size - 1)
-    return Sums(np.concatenate([values.ravel(), counts]), *scaled)
+        by_square = np.stack([marginal / 2, marginal**2]).astype(np.float32)
+        influences[0][first : first + 2] = by_square @ source.standardized[core] ** 2
+        for influence, size in zip(influences, sizes, strict=True):
+            influence -= influence.mean(axis=1, keepdims=True)
+            influence /= size - 1
+    return Sums(values, *influences)
+
+
+def _coverage(
+    estimator: Estimator, window: Window, source: Sample, positions: Indices
+) -> tuple[float, float]:
+    """The window's `candidates` and `span`."""
+    ends = positions[window.core][[0, -1]]
+    # Dense windows overlap, so they count their cores alone, unless the core is nearly a point.
+    if estimator != "dense" or window.core.sum() < _DENSE_NEIGHBOURS:
+        ends += np.array([-1, 1]) * FLANK[estimator]
+    usable = (positions >= ends[0]) & (positions <= ends[1]) & source.measurable & ~window.scored
+    return float(usable.sum()) * window.thinning, float(ends[1] - ends[0])
 
 
 def _implied_terms(
@@ -213,27 +235,40 @@ def _implied_terms(
         for each in samples
     )
     core, score = (weights * window.core)[rows], (weights * window.block)[rows]
-    if estimator == "dense":
-        tags = _thin(np.flatnonzero(weights[rows] * source.sd), _MOST_TAGS)
-    else:
-        tags = np.flatnonzero(core)
+    squares = (weights[rows] * source.sd) ** 2
+    dense = estimator == "dense" and squares.any()
+    tags = _dense_tags(squares) if dense else np.flatnonzero(core)
     covariance, variance = _training_moments(source.standardized, tags)
     prior = source.sd**2 * (source.sd**2 * variance + _PRIOR_FLOOR) ** _PRIOR_POWER
-    prior *= np.where(window.scored[rows], 1.0, window.thinning)
-    fit: DenseFit | HitsFit
-    if estimator == "dense" and len(tags):
-        fit = DenseFit(covariance, prior, core * source.sd, tags)
+    # On a sparse panel each unscored variant also stands for those that were not genotyped.
+    usable = np.count_nonzero(samples[0].measurable & ~window.scored)
+    missing = np.ptp(positions) / _SEQUENCE_SPACING - np.count_nonzero(window.scored)
+    prior *= np.where(window.scored[rows], 1.0, max(window.thinning, missing / max(usable, 1)))
+    fits: list[DenseFit | HitsFit]
+    if dense:
+        fits = [DenseFit(covariance, prior, core * source.sd, squares[tags] / squares.sum(), tags)]
     else:
         near = np.abs(positions[rows] - positions[rows[tags], None]) <= FLANK[estimator]
-        fit = HitsFit(covariance, variance, prior, core * source.sd, tags, near)
+        fits = [
+            HitsFit(covariance, variance, prior, core * source.sd, tags, near, power)
+            for power in (DIFFUSE, SHARP)
+        ]
     per_allele = 1 / np.where(source.sd > 0, source.sd, np.inf)
-    values, influences, gradients = _measure(
-        (source, target), score, core, fit.effects * per_allele, intervals
-    )
+    partners = [fit.effects * per_allele for fit in fits]
+    partners.insert(_KINDS.index("variance"), np.tile(core, (_FOLDS, 1)))
+    values, influences, gradients = _measure((source, target), score, np.stack(partners), intervals)
     if intervals:
-        through_fit = fit.influence(source.standardized, gradients.reshape(4, -1) * per_allele)
-        influences[0][0] += through_fit.reshape(2, 2, -1)
+        for fit, influence in zip(fits, influences[0][::2], strict=True):
+            through_fit = fit.influence(source.standardized, gradients.reshape(4, -1) * per_allele)
+            influence += through_fit.reshape(2, 2, -1)
     return values, influences
+
+
+def _dense_tags(squares: Floats) -> Indices:
+    """The variants with the largest var * w², and an even spread of the score's others."""
+    order = np.argsort(-squares, kind="stable")[: np.count_nonzero(squares)]
+    others = _thin(np.sort(order[_HEAVIEST_TAGS:]), _MOST_TAGS - _HEAVIEST_TAGS)
+    return np.sort(np.concatenate([order[:_HEAVIEST_TAGS], others]))
 
 
 def _training_moments(genotypes: Singles, tags: Indices) -> tuple[Singles, Floats]:
@@ -258,16 +293,16 @@ def _training_moments(genotypes: Singles, tags: Indices) -> tuple[Singles, Float
 
 
 def _measure(
-    samples: tuple[Sample, Sample], score: Floats, core: Floats, effects: Floats, intervals: bool
+    samples: tuple[Sample, Sample], score: Floats, partners: Floats, intervals: bool
 ) -> tuple[Floats, list[Floats], Floats]:
-    """The score's covariance with the effects and with its own core, in each counterfactual.
+    """The score's covariance with each of `partners` [kinds, folds, variants], all per allele.
 
-    Sample i of either population is scored with `effects[i % folds]`, which were fitted without
-    source sample i. The source therefore gains nothing from having been fitted to.
+    Sample i of either population is scored with fold `i % folds`, whose effects were fitted
+    without source sample i. The source therefore gains nothing from having been fitted to.
 
-    Returns values [2, 2, 2], indexed by (covariance or variance, population of D, population of
-    R); each population's influences times n [2, 2, 2, samples], up to a constant; and the
-    gradients of the covariances in the effects [2, 2, variants].
+    Returns values [kinds, 2, 2], indexed by (kind, population of D, population of R); each
+    population's influences times n [kinds, 2, 2, samples], up to a constant; and the values'
+    gradients in a partner [2, 2, variants].
     """
     # (a, b, the population whose correlations count, signed standard deviations): where b cannot
     # measure a variant, R_b = R_a - R_a[P, P] + R_b[P, P], with P the variants that it can.
@@ -278,23 +313,24 @@ def _measure(
             shared = samples[a].sd * samples[b].measurable
             terms += [(a, b, a, -1, shared), (a, b, b, 1, shared)]
     sizes = [sample.standardized.shape[1] for sample in samples]
-    values = np.zeros((2, 2, 2))
-    influences = [np.zeros((2, 2, 2, size if intervals else 0)) for size in sizes]
-    gradients = np.zeros((2, 2, len(score)))
-    by_log_sd = np.zeros((2, 2, 2, 2, len(score)))
-    columns = np.vstack([score, core, effects])
-    partners = np.stack([effects.mean(axis=0), core])
+    kinds, _, variants = partners.shape
+    values = np.zeros((kinds, 2, 2))
+    influences = [np.zeros((kinds, 2, 2, size if intervals else 0)) for size in sizes]
+    gradients = np.zeros((2, 2, variants))
+    by_log_sd = np.zeros((2, kinds, 2, 2, variants))
+    columns = np.vstack([score, *partners]).astype(np.float32)
+    mean_partners = partners.mean(axis=1)
     for index, (sample, size) in enumerate(zip(samples, sizes, strict=True)):
         own = [term for term in terms if term[2] == index]
-        stacked = np.concatenate([columns * term[4] for term in own]).astype(np.float32)
+        stacked = np.concatenate([columns * term[4].astype(np.float32) for term in own])
         projected = (stacked @ sample.standardized).reshape(len(own), len(columns), size)
         people = np.arange(size)
-        # [term, (score, genetic value, core), sample]
-        scores = np.stack(
-            [projected[:, 0], projected[:, 2 + people % _FOLDS, people], projected[:, 1]], axis=1
-        )
+        by_kind = 1 + _FOLDS * np.arange(kinds)[:, None] + people % _FOLDS
+        # [term, the score and then each partner, sample]
+        scores = np.concatenate([projected[:, :1], projected[:, by_kind, people]], axis=1)
         if intervals:
-            back = (scores.reshape(-1, size) @ sample.standardized.T).reshape(len(own), 3, -1)
+            back = scores.reshape(-1, size) @ sample.standardized.T
+            back = back.reshape(len(own), kinds + 1, variants)
         for number, (a, b, _, sign, sd) in enumerate(own):
             products = sign * scores[number, 0].astype(np.float64) * scores[number, 1:]
             values[:, a, b] += products.sum(axis=1) / (size - 1)
@@ -303,12 +339,12 @@ def _measure(
                 with_variants = sign * sd * back[number] / (size - 1)
                 gradients[a, b] += with_variants[0]
                 # D from a scales up what standardising in this population scaled down.
-                change = partners * with_variants[0] + score * with_variants[1:]
+                change = mean_partners * with_variants[0] + score * with_variants[1:]
                 by_log_sd[a, :, a, b] += change
                 by_log_sd[index, :, a, b] -= change
     if intervals:
         for influence, sample, gradient in zip(influences, samples, by_log_sd, strict=True):
-            halves = (gradient.reshape(8, -1) / 2).astype(np.float32)
+            halves = (gradient.reshape(-1, variants) / 2).astype(np.float32)
             influence += (halves @ sample.standardized**2).reshape(influence.shape)
     return values, influences, gradients
 
@@ -319,16 +355,22 @@ def counterfactuals(
     """Expected `explained` with frequencies from a and LD from b, keyed (a, b).
 
     The effects are rescaled to make the score calibrated in the source, so (0, 0) is its variance
-    there. The formula is the same for every estimator. It means nothing unless the variances and
-    the source's covariance are positive.
+    there. The result means nothing unless the variances and the source's covariance are positive.
     """
-    del estimator
     named = cast("Mapping[str, Any]", sums)
-    scale = named["variance_00"] / named["covariance_00"]
+    covariance = {(a, b): named[f"covariance_{a}{b}"] for a in (0, 1) for b in (0, 1)}
+    if estimator == "hits":
+        # Hits of one size all lie just past the threshold, as when many small effects add up by
+        # chance. Where sizes vary, the score's variance is in strong hits, which are well placed.
+        even = named["marginal_sd"] ** 2.0 / named["marginal_variance"]
+        evenness = (even + _PRIOR_HITS * _PRIOR_EVENNESS) / (named["score_variants"] + _PRIOR_HITS)
+        for (a, b), diffuse in covariance.items():
+            sharp = named[f"sharp_{a}{b}"]
+            covariance[a, b] = sharp + (diffuse - sharp) * evenness**_EVENNESS_POWER
+    scale = named["variance_00"] / covariance[0, 0]
     return {
-        (a, b): (scale * named[f"covariance_{a}{b}"]) ** 2.0 / named[f"variance_{a}{b}"]
-        for a in (0, 1)
-        for b in (0, 1)
+        (a, b): (scale * value) ** 2.0 / named[f"variance_{a}{b}"]
+        for (a, b), value in covariance.items()
     }
 
 

@@ -6,7 +6,8 @@ satisfy this, the posterior mean under a prior N(0, L) is the smallest in the no
 
     g = L R_ct a        a = (R_tc L R_ct + ridge)^-1 R_tt u
 
-Here u and g are the weights and the effects per source standard deviation.
+Here u and g are the weights and the effects per source standard deviation. A score that puts most
+of a window's weight on one signal has found a large effect, so L is raised around such signals.
 """
 
 from __future__ import annotations
@@ -18,7 +19,9 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 
 # Tags in perfect LD make the system singular, and its smallest eigenvalues are sampling noise.
-RIDGE = 1e-3
+RIDGE = 5e-4
+# The prior variance added around a signal with all the window's weight, over that of the window.
+FOCUS = 0.3
 
 
 class DenseFit:
@@ -29,27 +32,38 @@ class DenseFit:
     covariance : [folds, tags, variants]
         Covariances of the standardised source genotypes, without the fold's samples.
     prior : [folds, variants]
-        The diagonal of L.
+        The diagonal of L, before it is raised.
     weights : [variants]
-        u.
+        u, for the part of the score whose effects are wanted.
+    shares : [tags]
+        Each tag's share of the sum of u² over the whole window.
     tags : [tags]
         The tags' indices among the variants.
     """
 
     def __init__(
-        self, covariance: Singles, prior: Floats, weights: Floats, tags: NDArray[np.int64]
+        self,
+        covariance: Singles,
+        prior: Floats,
+        weights: Floats,
+        shares: Floats,
+        tags: NDArray[np.int64],
     ) -> None:
-        self._weights, self._tags, self._prior = weights, tags, prior.mean(axis=0)
-        self._covariance = covariance.mean(axis=0)
+        folds = len(prior)
+        self._weights, self._tags, self._covariance = weights, tags, covariance
+        self._prior = np.zeros(prior.shape[1])
         self._system = np.zeros((len(tags), len(tags)))
         self.effects = np.zeros(prior.shape)
-        for fold, (matrix, variances) in enumerate(zip(covariance, prior, strict=True)):
-            scaled = matrix * np.sqrt(variances).astype(np.float32)
+        scratch = np.empty_like(covariance[0])
+        for fold, matrix in enumerate(covariance):
+            variances = _focused(prior[fold], np.square(matrix, out=scratch), shares, tags)
+            scaled = np.multiply(matrix, np.sqrt(variances).astype(np.float32), out=scratch)
             system = (scaled @ scaled.T).astype(np.float64)
             system[np.diag_indices_from(system)] += RIDGE * system.diagonal().mean() + 1e-12
             dual = np.linalg.solve(system, matrix @ weights.astype(np.float32))
             self.effects[fold] = variances * (dual.astype(np.float32) @ matrix)
-            self._system += system / len(prior)
+            self._system += system / folds
+            self._prior += variances / folds
 
     def influence(self, genotypes: Singles, gradients: Floats) -> Floats:
         """How each source sample moves `gradients @ effects` through the fit, times n.
@@ -59,9 +73,24 @@ class DenseFit:
 
             z' L (v - R_ct q) * z_t' a + z_t' q * z' (u - g)
         """
+        covariance = self._covariance.mean(axis=0)
         right = np.vstack([self._weights, gradients * self._prior]).astype(np.float32)
-        solved = np.linalg.solve(self._system, self._covariance @ right.T).T.astype(np.float32)
-        left_over = right - self._prior * (solved @ self._covariance)
+        solved = np.linalg.solve(self._system, covariance @ right.T).T.astype(np.float32)
+        left_over = right - self._prior * (solved @ covariance)
         on_all = left_over.astype(np.float32) @ genotypes
         on_tags = solved @ genotypes[self._tags]
         return np.asarray(on_all[1:] * on_tags[0] + on_tags[1:] * on_all[0], dtype=np.float64)
+
+
+def _focused(prior: Floats, squares: Singles, shares: Floats, tags: NDArray[np.int64]) -> Floats:
+    """The prior, summing to 1, plus each signal's squared share spread in proportion to r².
+
+    `squares` [tags, variants] are squared covariances. A signal is a tag with its close proxies.
+    """
+    prior = prior / prior.sum()
+    among_tags = np.take(squares, tags, axis=1)
+    inverse = 1 / np.sqrt(np.maximum(among_tags.diagonal(), 1e-8))
+    r2 = among_tags * inverse * inverse[:, None]
+    signal = np.square(np.square(r2)) @ shares.astype(np.float32)
+    spread = shares * signal / np.maximum(squares @ prior.astype(np.float32), 1e-12)
+    return np.asarray(prior * (1 + FOCUS * (spread.astype(np.float32) @ squares)))

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 
-# One causal variant would be a close proxy of the hit, and many would have effects in proportion
-# to r. A score does not say which holds, so the power lies between the two.
-SHARPNESS = 2.0
+# Many small causal variants have expected effects that fall slowly with their r to the hit, and
+# one large one must be a close proxy of it. These are the powers of |r| for the two cases.
+DIFFUSE = 2
+SHARP = 16
 WANG_LEAST_R2 = 0.45
 
 
@@ -24,7 +25,7 @@ class HitsFit:
 
     With u and g the weights and effects per source standard deviation, hit k gives variant j
 
-        g_j = u_k f_jk / sum_j(f_jk r_jk)        f_jk = L_j r_jk |r_jk|^SHARPNESS
+        g_j = u_k f_jk / sum_j(f_jk r_jk)        f_jk = L_j r_jk |r_jk|^power
 
     so that these effects covary with the hit as its own weight does. The hit is one of the j.
 
@@ -42,6 +43,8 @@ class HitsFit:
         The hits' indices among the variants.
     near : [hits, variants]
         Whether the variant is within reach of the hit.
+    power
+        `DIFFUSE` or `SHARP`.
     """
 
     def __init__(
@@ -52,16 +55,17 @@ class HitsFit:
         weights: Floats,
         hits: NDArray[np.int64],
         near: NDArray[np.bool_],
+        power: int,
     ) -> None:
         sd = np.sqrt(variance)
         inverse_sd = _divide(np.ones_like(sd), sd)
         r = covariance * inverse_sd[:, None, :] * inverse_sd[:, hits, None]
-        slope = near * (prior * variance)[:, None, :] * np.abs(r) ** SHARPNESS
+        slope = near * (prior * variance)[:, None, :] * np.abs(r) ** power
         slope = _divide(slope, (slope * r**2).sum(axis=2, keepdims=True))
         self.effects: Floats = (
             np.einsum("fk,fkj->fj", weights[hits] * sd[:, hits], slope * r) * inverse_sd
         )
-        self._hits, self._weights = hits, weights[hits]
+        self._hits, self._weights, self._power = hits, weights[hits], power
         self._r, self._slope = r.mean(axis=0), slope.mean(axis=0)
 
     def influence(self, genotypes: Singles, gradients: Floats) -> Floats:
@@ -75,7 +79,7 @@ class HitsFit:
         result = np.empty((len(gradients), genotypes.shape[1]))
         for row, gradient in enumerate(gradients):
             by_hit = (self._slope * r) @ gradient
-            by_r = slope * ((SHARPNESS + 1) * gradient - (SHARPNESS + 2) * by_hit[:, None] * r)
+            by_r = slope * ((self._power + 1) * gradient - (self._power + 2) * by_hit[:, None] * r)
             by_log_sd = -gradient * self.effects.mean(axis=0)
             by_log_sd[self._hits] += self._weights * by_hit
             result[row] = _through_r(genotypes, squares, self._hits, r, by_r)

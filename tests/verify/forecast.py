@@ -1,90 +1,86 @@
-"""How close `forecast` comes to the truth: `python -m tests.verify.forecast`.
+"""How close `forecast` comes to the truth: `python -m tests.verify.forecast [SEED]`.
 
-A trait has causal variants with equal effects in both populations. A GWAS in the source trains a
-score, whose true relative accuracy comes from the causal effects and the truth samples. The
-estimators see only the weights and reference samples, which share nobody with the truth samples.
+A locus is one block with newly drawn causal effects, equal in all populations, and a score trained
+on a GWAS in EUR. The truth comes from those effects and the truth samples. The estimators see only
+the weights and the reference samples, which share nobody with the GWAS or the truth.
 """
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import msprime
+import numba
 import numpy as np
 import pgenlib
 from numpy.typing import NDArray
 
 from portab.model import forecast
-from portab.model.forecast import Estimator, Sample, Sums
+from portab.model.forecast import Estimator, Floats, Indices, Sample, Sums
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 Dosages = NDArray[np.int8]
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 SEED = 2
-BLOCK_LENGTH = 1_000_000
-REFERENCE_SIZE = 500
-# GWAS size times the heritability of a block: 1.2 million people at a heritability of 0.5.
-SIGNAL = 200.0
-GENOME_WIDE_Z = 5.45
+TOLERANCE = 0.06
+POPULATIONS = ("EUR", "AFR", "EAS")
+# Loci behind each truth, by causal variants a block. One causal variant is far the noisiest.
+LOCI = {1: 9600, 5: 3600, 50: 1200}
+FORECAST_LOCI = 120
+# Name: (trainer, GWAS size times a block's heritability). 200 is 1.2 million people at h² 0.5.
+SCORES = {
+    "ridge": ("ridge", 200),
+    "spike and slab": ("slab", 200),
+    "spike and slab, small GWAS": ("slab", 40),
+    "array hits": ("array", 200),
+    "sequence hits": ("sequence", 200),
+    "C+T": ("clumped", 200),
+}
 
 
 def as_sample(dosages: Dosages) -> Sample:
     """Standardise hard calls [variants, samples]."""
-    centred = dosages.astype(np.float32)
-    frequency = dosages.mean(axis=1) / 2
-    centred -= 2 * frequency[:, None].astype(np.float32)
-    sd = dosages.std(axis=1, ddof=1)
+    size = dosages.shape[1]
+    frequency = dosages.sum(axis=1) / (2 * size)
+    centred = dosages - 2 * frequency[:, None].astype(np.float32)
+    sd = np.sqrt(np.einsum("ij,ij->i", centred, centred).astype(np.float64) / (size - 1))
     centred /= np.where(sd > 0, sd, 1)[:, None].astype(np.float32)
     minor = np.minimum(frequency, 1 - frequency)
-    measurable = (sd > 0) & ((minor * 2 * dosages.shape[1] > 4.5) | (minor >= 0.01))
-    return Sample(centred, sd, frequency, measurable)
+    return Sample(centred, sd, frequency, (sd > 0) & ((minor * 2 * size > 4.5) | (minor >= 0.01)))
 
 
-@dataclass
 class Block:
-    """One stretch of genome: the people behind the GWAS, the truth and the references."""
+    """About 1 Mb of genotypes, with each population split into reference and truth samples."""
 
-    positions: Indices
-    training: Dosages
-    truth: dict[str, Dosages]
-    reference: dict[str, Sample]
-    seed: int
-
-    @cached_property
-    def minor_frequency(self) -> Floats:
-        frequency = self.training.mean(axis=1) / 2
-        return np.asarray(np.minimum(frequency, 1 - frequency))
-
-    @cached_property
-    def common(self) -> Indices:
-        return np.flatnonzero(self.minor_frequency >= 0.01)
-
-    @cached_property
-    def gwas(self) -> Sample:
-        """The common variants in the people whose LD the GWAS has."""
-        return as_sample(self.training[self.common])
-
-    @cached_property
-    def array(self) -> Indices:
-        """A HapMap-like subset of `common`: minor frequency over 5%, one variant in 3 kb."""
-        eligible = np.flatnonzero(self.minor_frequency[self.common] >= 0.05)
-        count = min(len(eligible) // 2, int(np.ptp(self.positions)) // 3000)
-        return np.sort(np.random.default_rng(self.seed).choice(eligible, count, replace=False))
-
-    @cached_property
-    def array_ld(self) -> Floats:
-        genotypes = self.gwas.standardized[self.array].astype(np.float64)
-        return np.asarray(genotypes @ genotypes.T / (genotypes.shape[1] - 1))
+    def __init__(
+        self, positions: Indices, people: dict[str, Dosages], rng: np.random.Generator
+    ) -> None:
+        self.positions, self.people = positions, people
+        self.reference, truth = {}, {}
+        for name, dosages in people.items():
+            order, size = rng.permutation(dosages.shape[1]), min(500, dosages.shape[1] // 2)
+            self.reference[name] = as_sample(dosages.take(order[:size], axis=1))
+            truth[name] = dosages.take(order[size:], axis=1)
+        training, truth["EUR"] = np.split(truth["EUR"], [truth["EUR"].shape[1] * 2 // 3], axis=1)
+        minor = 0.5 - np.abs(training.mean(axis=1) / 2 - 0.5)
+        self.common = np.flatnonzero(minor >= 0.01)
+        self.truth = {name: each[self.common, :1000] for name, each in truth.items()}
+        self.gwas = as_sample(training[self.common])
+        # Like HapMap3: minor frequency over 5%, one variant in 3 kb.
+        eligible = np.flatnonzero(minor[self.common] >= 0.05)
+        count = min(len(eligible) // 2, int(np.ptp(positions)) // 3000)
+        self.array = np.sort(rng.choice(eligible, count, replace=False))
+        ld = self.gwas.standardized @ self.gwas.standardized.T / (training.shape[1] - 1)
+        self.array_ld = ld[np.ix_(self.array, self.array)].astype(np.float64)
+        self.r2_percent = (100 * ld**2).astype(np.uint8)
 
 
-def out_of_africa() -> msprime.Demography:
-    """Three populations with a shared bottleneck outside Africa and growth after it."""
+def coalescent_block(rng: np.random.Generator) -> Block:
+    """Three populations, with a shared bottleneck outside Africa and growth after it."""
     demography = msprime.Demography()
     demography.add_population(name="AFR", initial_size=14_000, initially_active=True)
     demography.add_population(name="EUR", initial_size=30_000, growth_rate=0.0038)
@@ -92,221 +88,263 @@ def out_of_africa() -> msprime.Demography:
     demography.add_population(name="OOA", initial_size=2_000)
     demography.add_population_split(time=900, derived=["EUR", "EAS"], ancestral="OOA")
     demography.add_population_split(time=2_000, derived=["OOA"], ancestral="AFR")
-    return demography
-
-
-def coalescent_block(seed: int) -> Block:
-    rng = np.random.default_rng(seed)
-    edges = np.linspace(0, BLOCK_LENGTH, 201)
     # Skewed rates put most recombination in hotspots, as in people.
-    rates = msprime.RateMap(position=edges, rate=rng.gamma(0.2, 1.2e-8 / 0.2, len(edges) - 1))
-    sizes = {"EUR": 4000, "AFR": 1500, "EAS": 1500}
+    rates = msprime.RateMap(position=np.linspace(0, 1e6, 201), rate=rng.gamma(0.2, 6e-8, 200))
+    sizes, seed = {"EUR": 3500, "AFR": 3500, "EAS": 1500}, rng.integers(1, 1 << 30)
     trees = msprime.sim_ancestry(
-        sizes, demography=out_of_africa(), recombination_rate=rates, random_seed=seed
+        sizes, demography=demography, recombination_rate=rates, random_seed=seed
     )
-    trees = msprime.sim_mutations(
-        trees, rate=1.25e-8, model=msprime.BinaryMutationModel(), random_seed=seed
-    )
+    trees = msprime.sim_mutations(trees, rate=1.25e-8, model="binary", random_seed=seed)
     positions, rows = [], []
     for variant in trees.variants(copy=False):
         haplotypes = variant.genotypes
-        if np.count_nonzero(haplotypes) >= 10:
+        if np.count_nonzero(haplotypes) >= 12:
             positions.append(int(variant.site.position))
             rows.append((haplotypes[::2] + haplotypes[1::2]).astype(np.int8))
-    people = dict(zip(sizes, np.split(np.array(rows), [4000, 5500], axis=1), strict=True))
-    reference = {name: as_sample(each[:, :REFERENCE_SIZE]) for name, each in people.items()}
-    truth = {name: each[:, REFERENCE_SIZE:] for name, each in people.items()}
-    reference["EUR2"] = as_sample(truth["EUR"][:, :REFERENCE_SIZE])
-    training, truth["EUR"] = np.split(truth["EUR"][:, REFERENCE_SIZE:], [2000], axis=1)
-    return Block(np.array(positions), training, truth, reference, seed)
+    people = dict(zip(sizes, np.split(np.array(rows), [3500, 7000], axis=1), strict=True))
+    return Block(np.array(positions), people, rng)
 
 
-def chr20_blocks(seed: int, splits: int) -> Iterator[Block]:
-    """Both halves of the region, with each population split anew into truth and reference."""
-    prefix = DATA / "chr20" / "chr20"
+def chr20_blocks(splits: int, rng: np.random.Generator) -> Iterator[Block]:
+    """Both halves of the region, each with its people split in several ways."""
 
-    def table(path: Path) -> list[list[str]]:
-        return [line.split() for line in path.read_text().splitlines() if line[0] != "#"]
+    def table(name: str) -> list[list[str]]:
+        return [line.split() for line in (DATA / name).read_text().splitlines() if line[0] != "#"]
 
-    labels = {row[0]: row[1] for row in table(DATA / "1kg_all_labels.tsv")}
-    groups = np.array([labels[row[0]] for row in table(prefix.with_suffix(".psam"))])
-    positions = np.array([int(row[1]) for row in table(prefix.with_suffix(".pvar"))])
+    labels = {row[0]: row[1] for row in table("1kg_all_labels.tsv")}
+    groups = np.array([labels[row[0]] for row in table("chr20/chr20.psam")])
+    positions = np.array([int(row[1]) for row in table("chr20/chr20.pvar")])
     dosages = np.empty((len(positions), len(groups)), np.int8)
-    with pgenlib.PgenReader(bytes(prefix.with_suffix(".pgen"))) as reader:
+    with pgenlib.PgenReader(bytes(DATA / "chr20" / "chr20.pgen")) as reader:
         reader.read_range(0, len(positions), dosages)
-    used = np.flatnonzero(dosages[:, np.isin(groups, ["EUR", "AFR", "EAS"])].sum(axis=1) >= 5)
-    rng = np.random.default_rng(seed)
-    for _ in range(splits):
-        halves = {
-            name: np.array_split(rng.permutation(np.flatnonzero(groups == name)), 2)
-            for name in ("EUR", "AFR", "EAS")
-        }
-        for rows in np.array_split(used, 2):
-            truth = {name: dosages[np.ix_(rows, half[0])] for name, half in halves.items()}
-            reference = {
-                name: as_sample(dosages[np.ix_(rows, half[1])]) for name, half in halves.items()
-            }
-            reference["EUR2"] = as_sample(truth["EUR"])
-            training, truth["EUR"] = np.split(truth["EUR"], [170], axis=1)
-            yield Block(positions[rows], training, truth, reference, int(rng.integers(1 << 30)))
+    used = np.flatnonzero(dosages[:, np.isin(groups, POPULATIONS)].sum(axis=1) >= 5)
+    for rows in np.array_split(used, 2):
+        people = {name: dosages[np.ix_(rows, groups == name)] for name in POPULATIONS}
+        yield from (Block(positions[rows], people, rng) for _ in range(splits))
 
 
-def simulate_gwas(
-    block: Block, causal_count: int, alpha: float, signal: float, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Per-allele effects [variants], with variance (2pq)^alpha, and z scores [common]."""
-    gwas = block.gwas
-    causal = rng.choice(len(block.common), causal_count, replace=False)
-    variance = gwas.sd ** (2 + 2 * alpha)
-    per_sd = rng.normal(size=causal_count) * np.sqrt(
-        variance[causal] / variance.mean() * signal / causal_count
-    )
-    size = gwas.standardized.shape[1]
-    trait = per_sd @ gwas.standardized[causal] + rng.normal(size=size) * np.sqrt(size - 1)
-    effects = np.zeros(len(block.positions))
-    effects[block.common[causal]] = per_sd / gwas.sd[causal]
-    return effects, (gwas.standardized @ trait.astype(np.float32)).astype(np.float64) / (size - 1)
+@numba.njit
+def spike_and_slab(ld: Floats, z: Floats, share: float, slab: float, seed: int) -> Floats:
+    """Posterior mean effects by Gibbs sampling, under the prior that LDpred uses."""
+    np.random.seed(seed)
+    current, mean, left = np.zeros(len(z)), np.zeros(len(z)), z.copy()
+    kept, odds = slab / (slab + 1), (1 - share) / share * np.sqrt(1 + slab)
+    for sweep in range(50):
+        for j in range(len(z)):
+            own = left[j] + current[j]
+            chance = 1 / (1 + odds * np.exp(-kept * own * own / 2))
+            mean[j] += (sweep >= 10) * chance * kept * own / 40
+            drawn = np.random.normal(kept * own, kept**0.5) if np.random.random() < chance else 0.0
+            change, current[j] = drawn - current[j], drawn
+            if change:
+                for other in range(len(z)):
+                    left[other] -= change * ld[j, other]
+    return mean
 
 
-def ridge(block: Block, z: Floats, shrinkage: float = 1.0) -> Floats:
-    """BLUP on the array; like every trainer, it returns weights per sd [common]."""
-    count = len(block.array)
-    weights = np.zeros(len(z))
-    penalty = shrinkage * count / SIGNAL * np.eye(count)
-    weights[block.array] = np.linalg.solve(block.array_ld + penalty, z[block.array])
+def train(block: Block, z: Floats, score: str, causal: int) -> Floats:
+    """Weights per standard deviation from z scores, both [loci, common]."""
+    trainer, signal = SCORES[score]
+    weights, array, ld = np.zeros(z.shape), block.array, block.array_ld
+    if trainer == "ridge":
+        penalty = len(ld) / signal * np.eye(len(ld))
+        weights[:, array] = np.linalg.solve(ld + penalty, z[:, array].T).T
+    elif trainer == "slab":
+        # It takes about two array variants to tag a causal one.
+        share, slab = 2 * causal / len(ld), signal / (2 * causal)
+        for seed, (fitted, observed) in enumerate(zip(weights, z, strict=True)):
+            fitted[array] = spike_and_slab(ld, observed[array], share, slab, seed)
+    else:
+        tested = np.arange(z.shape[1]) if trainer == "sequence" else array
+        least_z, most_r2 = (1.96, 20) if trainer == "clumped" else (5.45, 5)
+        for fitted, observed in zip(weights, z, strict=True):
+            left = tested[np.abs(observed[tested]) > least_z]
+            while len(left):
+                lead = left[np.argmax(np.abs(observed[left]))]
+                fitted[lead] = observed[lead]
+                left = left[block.r2_percent[lead, left] < most_r2]
     return weights
-
-
-def reweighted_ridge(block: Block, z: Floats, floor: float) -> Floats:
-    """Ridge with a variance learnt for each variant, which gives the weights heavy tails."""
-    variance = np.full(len(block.array), SIGNAL / len(block.array))
-    weights = np.zeros(len(z))
-    for _ in range(8):
-        fitted = np.linalg.solve(block.array_ld + np.diag(1 / variance), z[block.array])
-        variance = np.hypot(fitted, floor) / 2
-    weights[block.array] = fitted
-    return weights
-
-
-def lasso(block: Block, z: Floats) -> Floats:
-    """Proximal gradient descent with momentum; a little ridge makes the solution unique."""
-    matrix = block.array_ld + 0.01 * np.eye(len(block.array))
-    step = 1 / np.abs(matrix).sum(axis=1).max()
-    fitted = ahead = np.zeros(len(matrix))
-    for iteration in range(300):
-        moved = ahead + step * (z[block.array] - matrix @ ahead)
-        updated = np.sign(moved) * np.maximum(np.abs(moved) - 2 * step, 0)
-        fitted, ahead = updated, updated + iteration / (iteration + 3) * (updated - fitted)
-    weights = np.zeros(len(z))
-    weights[block.array] = fitted
-    return weights
-
-
-def clump(block: Block, z: Floats, tested: Indices, least_z: float, most_r2: float) -> Floats:
-    genotypes = block.gwas.standardized
-    weights = np.zeros(len(z))
-    left = tested[np.abs(z[tested]) > least_z]
-    while len(left):
-        lead = left[np.argmax(np.abs(z[left]))]
-        weights[lead] = z[lead]
-        left = left[(genotypes[left] @ genotypes[lead] / (genotypes.shape[1] - 1)) ** 2 < most_r2]
-    return weights
-
-
-TRAINERS: dict[str, Callable[[Block, Floats], Floats]] = {
-    "ridge": ridge,
-    "ridge, 10 times the penalty": lambda block, z: ridge(block, z, 10),
-    "heavy-tailed shrinkage": lambda block, z: reweighted_ridge(block, z, 0.05),
-    "lasso": lasso,
-    "C+T, p < 0.05, r² < 0.2": lambda block, z: clump(block, z, block.array, 1.96, 0.2),
-    "C+T, p < 0.05, r² < 0.8": lambda block, z: clump(block, z, block.array, 1.96, 0.8),
-    "array hits": lambda block, z: clump(block, z, block.array, GENOME_WIDE_Z, 0.05),
-    "sequence hits": lambda block, z: clump(block, z, np.arange(len(z)), GENOME_WIDE_Z, 0.05),
-}
 
 
 @dataclass(frozen=True)
 class Locus:
-    """The causal effects and the score's weights in one block, both per allele."""
-
     block: Block
-    effects: Floats
-    weights: Floats
+    rows: Indices
+    weights: Floats  # [rows], per allele
+    moments: Floats  # [POPULATIONS, (Cov(g, S), Var(S))] in the truth samples
 
 
-def simulate_trait(
-    blocks: list[Block],
-    score: str,
-    causal_count: int,
-    rng: np.random.Generator,
-    alpha: float = -0.4,
-    signal: float = SIGNAL,
-) -> list[Locus]:
-    loci = []
-    for block in blocks:
-        effects, z = simulate_gwas(block, causal_count, alpha, signal, rng)
-        weights = np.zeros(len(effects))
-        weights[block.common] = TRAINERS[score](block, z) / block.gwas.sd
-        loci.append(Locus(block, effects, weights))
-    return loci
+def simulate(
+    block: Block, score: str, causal: int, count: int, rng: np.random.Generator
+) -> Iterator[Locus]:
+    """Loci whose per-allele effects have variance in proportion to (2pq)^-0.4."""
+    genotypes, sd = block.gwas.standardized, block.gwas.sd
+    spread = sd**0.6 * np.sqrt(SCORES[score][1] / causal / np.mean(sd**1.2))
+    effects = np.zeros((count, len(sd)), np.float32)
+    for each in effects:
+        chosen = rng.choice(len(sd), causal, replace=False)
+        each[chosen] = rng.normal(0, spread[chosen])
+    degrees = genotypes.shape[1] - 1
+    traits = effects @ genotypes + rng.standard_normal((count, degrees + 1), "f") * degrees**0.5
+    weights = train(block, (traits @ genotypes.T / degrees).astype(np.float64), score, causal) / sd
+    moments = np.empty((count, len(POPULATIONS), 2))
+    for index, name in enumerate(POPULATIONS):
+        centred = block.truth[name] - block.truth[name].mean(axis=1, keepdims=True, dtype="f")
+        values = np.stack([effects / sd, weights]).astype(np.float32) @ centred
+        moments[:, index] = (values * values[1]).mean(axis=2).T
+    for each, own in zip(weights, moments, strict=True):
+        if each.any():
+            yield Locus(block, block.common[each != 0], each[each != 0], own)
 
 
-def true_accuracy(loci: list[Locus], target: str) -> float:
-    def explained(population: str) -> float:
-        moments = np.zeros((2, 2))
-        for locus in loci:
-            columns = np.stack([locus.weights, locus.effects])
-            used = columns.any(axis=0)
-            moments += np.cov(columns[:, used] @ locus.block.truth[population][used])
-        return float(moments[0, 1] ** 2 / moments[0, 0])
-
-    return explained(target) / explained("EUR")
-
-
-def rows_of(sample: Sample, rows: Indices) -> Sample:
-    return Sample(
-        sample.standardized[rows], sample.sd[rows], sample.frequency[rows], sample.measurable[rows]
-    )
-
-
-def forecast_sums(
-    loci: list[Locus], estimator: Estimator, target: str, intervals: bool = False, keep: int = 1
+def locus_sums(
+    estimator: Estimator, locus: Locus, source: Sample, target: Sample, intervals: bool = False
 ) -> Sums:
-    """Add up all windows, on a panel with the score's variants and one in `keep` of the rest."""
+    positions = locus.block.positions
+    weights = np.zeros(len(positions))
+    weights[locus.rows] = locus.weights
     parts = []
-    for locus in loci:
-        scored = locus.weights != 0
-        panel = np.flatnonzero(scored | (np.arange(len(scored)) % keep == 0))
-        positions, reference = locus.block.positions, locus.block.reference
-        for window in forecast.plan_windows(
-            estimator, positions[panel], scored[panel], np.zeros_like(panel)
-        ):
-            rows = panel[window.rows]
-            samples = rows_of(reference["EUR"], rows), rows_of(reference[target], rows)
-            parts.append(
-                forecast.window_sums(
-                    estimator, window, *samples, locus.weights[rows], positions[rows], intervals
-                )
+    for window in forecast.plan_windows(estimator, positions, weights != 0, 0 * positions):
+        rows = window.rows
+        first, second = (
+            Sample(
+                each.standardized[rows], each.sd[rows], each.frequency[rows], each.measurable[rows]
             )
+            for each in (source, target)
+        )
+        arguments = (first, second, weights[rows], positions[rows], intervals)
+        parts.append(forecast.window_sums(estimator, window, *arguments))
     return sum(parts[1:], parts[0])
 
 
-def relative_accuracy(estimator: Estimator, sums: Sums) -> tuple[float, float]:
+def accuracy(estimator: Estimator, values: Floats) -> float:
+    named = dict(zip(forecast.SUM_NAMES, values.tolist(), strict=True))
+    explained = forecast.counterfactuals(estimator, named)
+    return float(explained[1, 1] / explained[0, 0])
+
+
+def with_error(estimator: Estimator, parts: list[Sums]) -> tuple[float, float]:
     """The forecast and its standard error, by the delta method with a numerical gradient."""
-
-    def ratio(values: Floats) -> float:
-        named = dict(zip(forecast.SUM_NAMES, values.tolist(), strict=True))
-        explained = forecast.counterfactuals(estimator, named)
-        return float(explained[1, 1] / explained[0, 0])
-
-    estimate = ratio(sums.values)
+    sums = sum(parts[1:], parts[0])
+    estimate = accuracy(estimator, sums.values)
     steps = np.diag(1e-6 * np.where(sums.values != 0, sums.values, 1))
-    gradient = np.array([(ratio(sums.values + step) - estimate) / step.sum() for step in steps])
-    influence = gradient @ np.hstack([sums.source_influence, sums.target_influence])
+    slopes = [(accuracy(estimator, sums.values + step) - estimate) / step.sum() for step in steps]
+    influence = slopes @ np.hstack([sums.source_influence, sums.target_influence])
     return estimate, float(np.linalg.norm(influence))
 
 
+def forecast_error(estimator: Estimator, loci: list[Locus], target: str) -> tuple[float, float]:
+    """The truth over all loci, and the error of a forecast from a weighted sample of them.
+
+    Large loci are drawn more often, and evenly along the target's share of their variance, so
+    that a few stand well for the rest.
+    """
+    moments = np.array([locus.moments[[0, POPULATIONS.index(target)]] for locus in loci])
+    covariances, variances = moments.sum(axis=0).T
+    truth = float(np.divide(*(covariances**2 / variances)[::-1]))
+    size = moments[:, :, 1].sum(axis=1)
+    order = np.argsort(moments[:, 1, 1] / (size + 1e-12))
+    size += size.mean() / 4
+    step = size.sum() / FORECAST_LOCI
+    total = np.zeros(len(forecast.SUM_NAMES))
+    for index in order[
+        np.cumsum(size[order]).searchsorted((np.arange(FORECAST_LOCI) + 0.5) * step)
+    ]:
+        reference = loci[index].block.reference
+        sums = locus_sums(estimator, loci[index], reference["EUR"], reference[target])
+        total += sums.values * step / size[index]
+    return truth, accuracy(estimator, total) - truth
+
+
 def chosen_estimator(loci: list[Locus]) -> Estimator:
-    keys = [index << 32 | each.block.positions for index, each in enumerate(loci)]
+    keys = [index << 32 | each.block.positions[each.rows] for index, each in enumerate(loci)]
     weights = np.concatenate([each.weights for each in loci])
-    return forecast.choose_estimator(np.concatenate(keys)[weights != 0], weights[weights != 0])
+    return forecast.choose_estimator(np.concatenate(keys), weights)
+
+
+def show(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def check_accuracy(data: str, blocks: list[Block], rng: np.random.Generator) -> Iterator[str]:
+    """Print the forecasts' errors, and yield each target that is missed."""
+    show("Score", "Estimator", "Target", *(f"{n} causal" for n in LOCI), "Mean absolute error")
+    show(*["---"] * (4 + len(LOCI)))
+    for score, (trainer, _) in SCORES.items():
+        default: Estimator = "dense" if trainer in ("ridge", "slab") else "hits"
+        estimators: list[Estimator] = [default] if default == "dense" else [default, "wang"]
+        traits = [
+            [x for block in blocks for x in simulate(block, score, causal, n // len(blocks), rng)]
+            for causal, n in LOCI.items()
+        ]
+        if any(chosen_estimator(loci) != default for loci in traits):
+            yield f"{data}, {score}: `{default}` was not chosen"
+        errors: dict[Estimator, list[float]] = {each: [] for each in estimators}
+        for target, estimator in product(POPULATIONS[1:], estimators):
+            results = [forecast_error(estimator, loci, target) for loci in traits]
+            sizes = [abs(error) for _, error in results]
+            cells = [f"{truth:.2f} ({error:+.3f})" for truth, error in results]
+            show(score, f"`{estimator}`", target, *cells, f"{np.mean(sizes):.3f}")
+            errors[estimator] += sizes
+        if default == "dense" and not np.max(errors["dense"]) <= TOLERANCE:
+            yield f"{data}, {score}: an error of {np.max(errors['dense']):.3f}"
+        if score.endswith("hits") and not sum(errors["hits"]) < sum(errors["wang"]):
+            yield f"{data}, {score}: no better than `wang`"
+
+
+def check_intervals(data: str, blocks: list[Block], rng: np.random.Generator) -> Iterator[str]:
+    """Redraw reference samples of 250 for fixed scores, and yield each target that is missed."""
+    size, draws = 250, 60
+    dense, hits = (
+        [locus for block in blocks for locus in simulate(block, score, 5, count, rng)]
+        for score, count in (("spike and slab", 1), ("array hits", 4))
+    )
+    scores: dict[Estimator, list[Locus]] = {"dense": dense, "hits": hits, "wang": hits}
+    pool = blocks[0].people["EUR"].shape[1]
+    # Draws from a small pool share most of their people, which only two halves of it can afford.
+    targets = ("EUR", "AFR") if pool > 10 * size else ("EUR",)
+    results: dict[tuple[Estimator, str], list[tuple[float, float]]] = {}
+    for _ in range(draws):
+        order = rng.permutation(pool)
+        sources = {b: as_sample(b.people["EUR"].take(order[:size], axis=1)) for b in blocks}
+        for target in targets:
+            others = {b: as_sample(b.people[target].take(order[-size:], axis=1)) for b in blocks}
+            for name, loci in scores.items():
+                parts = [locus_sums(name, x, sources[x.block], others[x.block], True) for x in loci]
+                results.setdefault((name, target), []).append(with_error(name, parts))
+    show("Estimator", "Target", "Mean", "SD over draws", "Mean SE", "Intervals that hold 1")
+    show(*["---"] * 6)
+    for (name, target), rows in results.items():
+        estimates, errors = np.array(rows).T
+        spread = estimates.std(ddof=1) / np.sqrt(1 - (target != "EUR") * size / pool)
+        covered = np.mean(np.abs(estimates - 1) <= 1.96 * errors)
+        figures = (f"{each:.3f}" for each in (estimates.mean(), spread, errors.mean()))
+        show(f"`{name}`", target, *figures, f"{covered:.0%}" if target == "EUR" else "")
+        # Both limits are about three Monte Carlo standard errors from the ideal.
+        if not 0.75 < errors.mean() / spread < 1.35:
+            yield f"{data}, {name}, {target}: standard errors disagree with resampling"
+        if target == "EUR" and covered < 0.85:
+            yield f"{data}, {name}: two halves of EUR give 1 in only {covered:.0%} of intervals"
+
+
+def main(seed: int = SEED) -> int:
+    missed: list[str] = []
+    for number, data in enumerate(("coalescent", "chr20")):
+        rng = np.random.default_rng([seed, number])
+        if data == "coalescent":
+            blocks = [coalescent_block(rng) for _ in range(20)]
+        elif (DATA / "chr20").is_dir():
+            blocks = list(chr20_blocks(6, rng))
+        else:
+            print(f"\nSkipped {data}: {DATA} is absent.")
+            continue
+        print(f"\n### {data}: true relative accuracy (forecast minus truth), seed {seed}\n")
+        missed += check_accuracy(data, blocks, rng)
+        print(f"\n### {data}: intervals\n")
+        missed += check_intervals(data, blocks[::6], rng)
+    print("", *(f"Missed: {each}" for each in missed), sep="\n")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
