@@ -18,6 +18,8 @@ Singles = NDArray[np.float32]
 DIFFUSE = 2
 SHARP = 16
 WANG_LEAST_R2 = 0.45
+# Over sqrt(n): the width at which a smooth step in r has the variance of the true step.
+_STEP_WIDTH = 0.5
 
 
 class HitsFit:
@@ -103,14 +105,22 @@ def wang_terms(
     """
     samples = (source, target)
     sizes = [sample.standardized.shape[1] for sample in samples]
-    r_source, r_target = (correlations(sample.standardized, hits) for sample in samples)
-    candidate = near & (r_source**2 > WANG_LEAST_R2)
-    own = np.arange(len(hits)), hits
-    candidate[own] = False
+    r_source = correlations(source.standardized, hits)
+    steps = (np.abs(r_source) - WANG_LEAST_R2**0.5) * sizes[0] ** 0.5 / _STEP_WIDTH
+    used = (near & (steps > -4)).any(axis=0)
+    used[hits] = True
+    own = np.arange(len(hits)), np.cumsum(used)[hits] - 1
+    genotypes = [sample.standardized[used] for sample in samples]
+    r_source, r_target = r_source[:, used], correlations(genotypes[1], own[1])
+    eligible = near[:, used]
+    eligible[own] = False
+    candidate = eligible & (r_source**2 > WANG_LEAST_R2)
     candidate[own] = ~candidate.any(axis=1) & (source.sd[hits] > 0)
     mean = _divide(candidate.astype(np.float64), candidate.sum(axis=1, keepdims=True))
     r2_source = r_source**2 - 1 / (sizes[0] - 3)
-    varies = (target.sd > 0) & (target.sd[hits, None] > 0)
+    varies = (target.sd[used] > 0) & (target.sd[hits, None] > 0)
+    chance = eligible * (1 + np.tanh(steps[:, used])) / 2
+    chance_by_r = 2 * chance * (1 - chance) * np.sign(r_source) * sizes[0] ** 0.5 / _STEP_WIDTH
 
     frequency = np.array([sample.frequency[hits] * (sample.sd[hits] > 0) for sample in samples])
     h = frequency * (1 - frequency)
@@ -119,31 +129,45 @@ def wang_terms(
         * sample.standardized[hits]
         for index, sample in enumerate(samples)
     ]
-    used = candidate.any(axis=0)
-    used[hits] = True
-    genotypes = [sample.standardized[used] for sample in samples]
-    hits_among_used = np.cumsum(used)[hits] - 1
 
     values = np.zeros((2, 2, 2))
     influences = [np.zeros((2, 2, 2, size if intervals else 0)) for size in sizes]
     for a, b in np.ndindex(2, 2):
         # A variant fixed in the target is lost when h switches, and keeps its source r until then.
-        share = mean * varies * np.sqrt(_divide(h[1], h[0]))[:, None] if a else mean
+        factor = varies * np.sqrt(_divide(h[1], h[0]))[:, None] if a else np.ones(varies.shape)
         switched = varies & bool(b)
-        by_hit = (share * np.where(switched, r_source * r_target, r2_source)).sum(axis=1)
+        terms = factor * np.where(switched, r_source * r_target, r2_source)
+        by_hit = (mean * terms).sum(axis=1)
         score_variance = 2 * h[a] * weights[hits] ** 2
         values[:, a, b] = by_hit.sum(), score_variance.sum()
         if not intervals:
             continue
-        by_r = share * np.where(switched, r_target, 2 * r_source), share * switched * r_source
-        for index, r in enumerate((r_source, r_target)):
-            z = genotypes[index]
+        by_r = (
+            mean * factor * np.where(switched, r_target, 2 * r_source)
+            + _by_chance(chance, terms, terms[own]) * chance_by_r,
+            mean * factor * switched * r_source,
+        )
+        for index, (z, r) in enumerate(zip(genotypes, (r_source, r_target), strict=True)):
             influences[index][0, a, b] = (
-                _through_r(z, z**2, hits_among_used, r[:, used], by_r[index][:, used])
+                _through_r(z, z**2, own[1], r, by_r[index])
                 + a * (index - 0.5) * by_hit @ log_h_change[index]
             )
         influences[a][1, a, b] = score_variance @ log_h_change[a]
     return values, influences
+
+
+def _by_chance(chance: Floats, terms: Floats, alone: Floats) -> Floats:
+    """The gradient of each hit's mean term in its variants' chances of being candidates.
+
+    Which variants pass the r² threshold varies between samples, and can be most of the variance.
+    A hit takes its term `alone` [hits] if even its closest proxy fails.
+    """
+    total = chance.sum(axis=1, keepdims=True)
+    mean = _divide((chance * terms).sum(axis=1, keepdims=True), total)
+    closest = np.arange(len(chance)), chance.argmax(axis=1)
+    gradient = _divide(chance[closest][:, None] * (terms - mean), total)
+    gradient[closest] += mean[:, 0] - alone
+    return gradient
 
 
 def correlations(genotypes: Singles, rows: NDArray[np.int64]) -> Floats:
