@@ -52,7 +52,7 @@ _PRIOR_FLOOR = 0.02
 _NEGLIGIBLE_R2 = 0.03
 _STRONG_R2 = 0.5
 _DENSE_NEIGHBOURS = 10.0
-_SEQUENCE_SPACING = 300  # bp between usable variants in sequence data
+_SEQUENCE_SPACING = 400  # bp between usable variants in sequence data
 # A few hits say little about how even their sizes are, so some of typical evenness are added.
 _PRIOR_HITS = 3.0
 _PRIOR_EVENNESS = 0.9
@@ -241,12 +241,13 @@ def _implied_terms(
     covariance, variance = _training_moments(source.standardized, tags)
     prior = source.sd**2 * (source.sd**2 * variance + _PRIOR_FLOOR) ** _PRIOR_POWER
     # On a sparse panel each unscored variant also stands for those that were not genotyped.
-    usable = np.count_nonzero(samples[0].measurable & ~window.scored)
-    missing = np.ptp(positions) / _SEQUENCE_SPACING - np.count_nonzero(window.scored)
-    prior *= np.where(window.scored[rows], 1.0, max(window.thinning, missing / max(usable, 1)))
+    usable = int(np.count_nonzero(samples[0].measurable & ~window.scored))
+    expected = float(np.ptp(positions) / _SEQUENCE_SPACING - window.scored.sum())
+    prior *= np.where(window.scored[rows], 1.0, max(window.thinning, expected / max(usable, 1)))
     fits: list[DenseFit | HitsFit]
     if dense:
-        fits = [DenseFit(covariance, prior, core * source.sd, squares[tags] / squares.sum(), tags)]
+        shares = squares[tags] / squares.sum()
+        fits = [DenseFit(covariance, variance, prior, core * source.sd, shares, tags)]
     else:
         near = np.abs(positions[rows] - positions[rows[tags], None]) <= FLANK[estimator]
         fits = [

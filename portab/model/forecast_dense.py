@@ -19,9 +19,11 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 
 # Tags in perfect LD make the system singular, and its smallest eigenvalues are sampling noise.
-RIDGE = 5e-4
-# The prior variance added around a signal with all the window's weight, over that of the window.
-FOCUS = 0.3
+RIDGE = 1e-4
+# A signal adds up to FOCUS of the window's prior variance, and half that if it has HALF_SHARE of
+# the weight. Smaller shares arise by chance among many small effects, and add almost nothing.
+FOCUS = 0.1
+HALF_SHARE = 0.25
 
 
 class DenseFit:
@@ -31,6 +33,8 @@ class DenseFit:
     ----------
     covariance : [folds, tags, variants]
         Covariances of the standardised source genotypes, without the fold's samples.
+    variance : [folds, variants]
+        Their variances, likewise.
     prior : [folds, variants]
         The diagonal of L, before it is raised.
     weights : [variants]
@@ -44,6 +48,7 @@ class DenseFit:
     def __init__(
         self,
         covariance: Singles,
+        variance: Floats,
         prior: Floats,
         weights: Floats,
         shares: Floats,
@@ -56,14 +61,17 @@ class DenseFit:
         self.effects = np.zeros(prior.shape)
         scratch = np.empty_like(covariance[0])
         for fold, matrix in enumerate(covariance):
-            variances = _focused(prior[fold], np.square(matrix, out=scratch), shares, tags)
-            scaled = np.multiply(matrix, np.sqrt(variances).astype(np.float32), out=scratch)
+            squares = np.square(matrix, out=scratch)
+            focused = _focused(prior[fold], squares, variance[fold], shares, tags)
+            scaled = np.multiply(matrix, np.sqrt(focused).astype(np.float32), out=scratch)
             system = (scaled @ scaled.T).astype(np.float64)
-            system[np.diag_indices_from(system)] += RIDGE * system.diagonal().mean() + 1e-12
+            own = np.maximum(variance[fold, tags], 0.01)
+            ridge = RIDGE * own * np.mean(system.diagonal() / own)
+            system[np.diag_indices_from(system)] += ridge + 1e-12
             dual = np.linalg.solve(system, matrix @ weights.astype(np.float32))
-            self.effects[fold] = variances * (dual.astype(np.float32) @ matrix)
+            self.effects[fold] = focused * (dual.astype(np.float32) @ matrix)
             self._system += system / folds
-            self._prior += variances / folds
+            self._prior += focused / folds
 
     def influence(self, genotypes: Singles, gradients: Floats) -> Floats:
         """How each source sample moves `gradients @ effects` through the fit, times n.
@@ -82,15 +90,22 @@ class DenseFit:
         return np.asarray(on_all[1:] * on_tags[0] + on_tags[1:] * on_all[0], dtype=np.float64)
 
 
-def _focused(prior: Floats, squares: Singles, shares: Floats, tags: NDArray[np.int64]) -> Floats:
-    """The prior, summing to 1, plus each signal's squared share spread in proportion to r².
+def _focused(
+    prior: Floats, squares: Singles, variance: Floats, shares: Floats, tags: NDArray[np.int64]
+) -> Floats:
+    """The normalised prior, plus what each signal adds, spread in proportion to r².
 
     `squares` [tags, variants] are squared covariances. A signal is a tag with its close proxies.
+    The fold's own variances replace the whole sample's, through which its held-out people would
+    shape the fit.
     """
-    prior = prior / prior.sum()
-    among_tags = np.take(squares, tags, axis=1)
-    inverse = 1 / np.sqrt(np.maximum(among_tags.diagonal(), 1e-8))
-    r2 = among_tags * inverse * inverse[:, None]
+    if not shares @ variance[tags] > 0:
+        return np.zeros_like(prior)
+    prior = prior / (prior @ variance)
+    shares = shares * variance[tags] * shares.sum() / (shares @ variance[tags])
+    inverse = (1 / np.where(variance > 0, variance, np.inf)).astype(np.float32)
+    r2 = np.take(squares, tags, axis=1) * inverse[tags] * inverse[tags, None]
     signal = np.square(np.square(r2)) @ shares.astype(np.float32)
-    spread = shares * signal / np.maximum(squares @ prior.astype(np.float32), 1e-12)
-    return np.asarray(prior * (1 + FOCUS * (spread.astype(np.float32) @ squares)))
+    added = FOCUS * shares * signal**2 / (signal**3 + HALF_SHARE**3)
+    spread = added / np.maximum(squares @ prior.astype(np.float32), 1e-12)
+    return np.asarray(prior * (1 + inverse * (spread.astype(np.float32) @ squares)))

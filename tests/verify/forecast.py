@@ -29,8 +29,8 @@ SEED = 2
 TOLERANCE = 0.06
 POPULATIONS = ("EUR", "AFR", "EAS")
 # Loci behind each truth, by causal variants a block. One causal variant is far the noisiest.
-LOCI = {1: 9600, 5: 3600, 50: 1200}
-FORECAST_LOCI = 120
+LOCI = {1: 9600, 5: 4800, 50: 1200}
+FORECAST_LOCI = {1: 160, 5: 120, 50: 60}
 # Name: (trainer, GWAS size times a block's heritability). 200 is 1.2 million people at h² 0.5.
 SCORES = {
     "ridge": ("ridge", 200),
@@ -77,6 +77,9 @@ class Block:
         ld = self.gwas.standardized @ self.gwas.standardized.T / (training.shape[1] - 1)
         self.array_ld = ld[np.ix_(self.array, self.array)].astype(np.float64)
         self.r2_percent = (100 * ld**2).astype(np.uint8)
+        # Turns array weights into a cheap guess at the effects, which only steadies the sampling.
+        self.guess = ld[self.array] * np.square(np.square(ld[self.array]))
+        self.guess /= (self.guess * ld[self.array]).sum(axis=1, keepdims=True)
 
 
 def coalescent_block(rng: np.random.Generator) -> Block:
@@ -171,7 +174,7 @@ class Locus:
     block: Block
     rows: Indices
     weights: Floats  # [rows], per allele
-    moments: Floats  # [POPULATIONS, (Cov(g, S), Var(S))] in the truth samples
+    moments: Floats  # [POPULATIONS, (Cov(g, S), Var(S), Cov(guess, S))] in the truth samples
 
 
 def simulate(
@@ -186,13 +189,15 @@ def simulate(
         each[chosen] = rng.normal(0, spread[chosen])
     degrees = genotypes.shape[1] - 1
     traits = effects @ genotypes + rng.standard_normal((count, degrees + 1), "f") * degrees**0.5
-    weights = train(block, (traits @ genotypes.T / degrees).astype(np.float64), score, causal) / sd
-    moments = np.empty((count, len(POPULATIONS), 2))
+    per_sd = train(block, (traits @ genotypes.T / degrees).astype(np.float64), score, causal)
+    guess = per_sd[:, block.array].astype(np.float32) @ block.guess
+    columns = np.stack([effects, per_sd, guess], dtype=np.float32) / sd.astype(np.float32)
+    moments = np.empty((count, len(POPULATIONS), 3))
     for index, name in enumerate(POPULATIONS):
         centred = block.truth[name] - block.truth[name].mean(axis=1, keepdims=True, dtype="f")
-        values = np.stack([effects / sd, weights]).astype(np.float32) @ centred
+        values = columns @ centred
         moments[:, index] = (values * values[1]).mean(axis=2).T
-    for each, own in zip(weights, moments, strict=True):
+    for each, own in zip(per_sd / sd, moments, strict=True):
         if each.any():
             yield Locus(block, block.common[each != 0], each[each != 0], own)
 
@@ -233,27 +238,29 @@ def with_error(estimator: Estimator, parts: list[Sums]) -> tuple[float, float]:
     return estimate, float(np.linalg.norm(influence))
 
 
-def forecast_error(estimator: Estimator, loci: list[Locus], target: str) -> tuple[float, float]:
+def forecast_error(
+    estimator: Estimator, loci: list[Locus], target: str, count: int
+) -> tuple[float, float]:
     """The truth over all loci, and the error of a forecast from a weighted sample of them.
 
-    Large loci are drawn more often, and evenly along the target's share of their variance, so
-    that a few stand well for the rest.
+    As in a survey, large loci are drawn more often, and the sampling weights are then adjusted
+    so that the sample has the same moments as all the loci.
     """
     moments = np.array([locus.moments[[0, POPULATIONS.index(target)]] for locus in loci])
-    covariances, variances = moments.sum(axis=0).T
-    truth = float(np.divide(*(covariances**2 / variances)[::-1]))
+    covariances, variances, _ = moments.sum(axis=0).T
+    in_source, in_target = covariances**2 / variances
     size = moments[:, :, 1].sum(axis=1)
-    order = np.argsort(moments[:, 1, 1] / (size + 1e-12))
     size += size.mean() / 4
-    step = size.sum() / FORECAST_LOCI
+    step = size.sum() / count
+    drawn = size.cumsum().searchsorted((np.arange(count) + 0.5) * step)
+    known = np.column_stack([moments.reshape(len(loci), -1), size])
+    sampled = known[drawn] / size[drawn, None]
+    stretch = np.linalg.lstsq(sampled.T, known.sum(axis=0))[0]
     total = np.zeros(len(forecast.SUM_NAMES))
-    for index in order[
-        np.cumsum(size[order]).searchsorted((np.arange(FORECAST_LOCI) + 0.5) * step)
-    ]:
-        reference = loci[index].block.reference
-        sums = locus_sums(estimator, loci[index], reference["EUR"], reference[target])
-        total += sums.values * step / size[index]
-    return truth, accuracy(estimator, total) - truth
+    for index, weight in zip(drawn, stretch / size[drawn], strict=True):
+        source, other = (loci[index].block.reference[name] for name in ("EUR", target))
+        total += weight * locus_sums(estimator, loci[index], source, other).values
+    return in_target / in_source, accuracy(estimator, total) - in_target / in_source
 
 
 def chosen_estimator(loci: list[Locus]) -> Estimator:
@@ -281,7 +288,10 @@ def check_accuracy(data: str, blocks: list[Block], rng: np.random.Generator) -> 
             yield f"{data}, {score}: `{default}` was not chosen"
         errors: dict[Estimator, list[float]] = {each: [] for each in estimators}
         for target, estimator in product(POPULATIONS[1:], estimators):
-            results = [forecast_error(estimator, loci, target) for loci in traits]
+            results = [
+                forecast_error(estimator, loci, target, n)
+                for loci, n in zip(traits, FORECAST_LOCI.values(), strict=True)
+            ]
             sizes = [abs(error) for _, error in results]
             cells = [f"{truth:.2f} ({error:+.3f})" for truth, error in results]
             show(score, f"`{estimator}`", target, *cells, f"{np.mean(sizes):.3f}")
@@ -294,10 +304,10 @@ def check_accuracy(data: str, blocks: list[Block], rng: np.random.Generator) -> 
 
 def check_intervals(data: str, blocks: list[Block], rng: np.random.Generator) -> Iterator[str]:
     """Redraw reference samples of 250 for fixed scores, and yield each target that is missed."""
-    size, draws = 250, 60
+    size, draws = 250, 100
     dense, hits = (
         [locus for block in blocks for locus in simulate(block, score, 5, count, rng)]
-        for score, count in (("spike and slab", 1), ("array hits", 4))
+        for score, count in (("spike and slab", 1), ("array hits", 8))
     )
     scores: dict[Estimator, list[Locus]] = {"dense": dense, "hits": hits, "wang": hits}
     pool = blocks[0].people["EUR"].shape[1]
@@ -320,7 +330,7 @@ def check_intervals(data: str, blocks: list[Block], rng: np.random.Generator) ->
         covered = np.mean(np.abs(estimates - 1) <= 1.96 * errors)
         figures = (f"{each:.3f}" for each in (estimates.mean(), spread, errors.mean()))
         show(f"`{name}`", target, *figures, f"{covered:.0%}" if target == "EUR" else "")
-        # Both limits are about three Monte Carlo standard errors from the ideal.
+        # The limits are about four Monte Carlo standard errors from the ideal.
         if not 0.75 < errors.mean() / spread < 1.35:
             yield f"{data}, {name}, {target}: standard errors disagree with resampling"
         if target == "EUR" and covered < 0.85:
