@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-import msprime
+import msprime  # type: ignore[import-untyped, unused-ignore]
 import numba
 import numpy as np
 import pgenlib
@@ -126,7 +126,7 @@ def chr20_blocks(splits: int, rng: np.random.Generator) -> Iterator[Block]:
         yield from (Block(positions[rows], people, rng) for _ in range(splits))
 
 
-@numba.njit
+@numba.njit  # type: ignore[untyped-decorator, unused-ignore]
 def spike_and_slab(ld: Floats, z: Floats, share: float, slab: float, seed: int) -> Floats:
     """Posterior mean effects by Gibbs sampling, under the prior that LDpred uses."""
     np.random.seed(seed)
@@ -280,16 +280,19 @@ def check_accuracy(data: str, blocks: list[Block], rng: np.random.Generator) -> 
     for score, (trainer, _) in SCORES.items():
         default: Estimator = "dense" if trainer in ("ridge", "slab") else "hits"
         estimators: list[Estimator] = [default] if default == "dense" else [default, "wang"]
+        # For ridge the noise lies in the truth more than in the forecast.
+        shift = 2 if trainer == "ridge" else 1
+        counts = {causal: shift * n // len(blocks) for causal, n in LOCI.items()}
         traits = [
-            [x for block in blocks for x in simulate(block, score, causal, n // len(blocks), rng)]
-            for causal, n in LOCI.items()
+            [locus for block in blocks for locus in simulate(block, score, causal, count, rng)]
+            for causal, count in counts.items()
         ]
         if any(chosen_estimator(loci) != default for loci in traits):
             yield f"{data}, {score}: `{default}` was not chosen"
         errors: dict[Estimator, list[float]] = {each: [] for each in estimators}
         for target, estimator in product(POPULATIONS[1:], estimators):
             results = [
-                forecast_error(estimator, loci, target, n)
+                forecast_error(estimator, loci, target, n // shift)
                 for loci, n in zip(traits, FORECAST_LOCI.values(), strict=True)
             ]
             sizes = [abs(error) for _, error in results]
@@ -344,14 +347,14 @@ def main(seed: int = SEED) -> int:
         if data == "coalescent":
             blocks = [coalescent_block(rng) for _ in range(20)]
         elif (DATA / "chr20").is_dir():
-            blocks = list(chr20_blocks(6, rng))
+            blocks = list(chr20_blocks(10, rng))
         else:
             print(f"\nSkipped {data}: {DATA} is absent.")
             continue
         print(f"\n### {data}: true relative accuracy (forecast minus truth), seed {seed}\n")
         missed += check_accuracy(data, blocks, rng)
         print(f"\n### {data}: intervals\n")
-        missed += check_intervals(data, blocks[::6], rng)
+        missed += check_intervals(data, blocks[::10], rng)
     print("", *(f"Missed: {each}" for each in missed), sep="\n")
     return 1 if missed else 0
 
