@@ -1,0 +1,5 @@
+"""`python -m portab`."""
+
+from portab.cli.main import main
+
+main()

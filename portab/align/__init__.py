@@ -1,0 +1,1 @@
+"""Alleles, strands and builds: one status for every input row."""

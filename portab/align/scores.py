@@ -1,0 +1,121 @@
+"""Put a score beside its effects: which variables it uses, and with what values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from portab.align.variables import Located
+from portab.arrays import Array, Floats, Indices, Mask
+from portab.errors import InputError
+from portab.tables.status import Status
+
+
+@dataclass(frozen=True)
+class Effects:
+    """One table's values for a score's variables; 0 where it lists none."""
+
+    located: Located
+    values: Floats
+    listed: Mask
+    se: Floats | None
+    n: Floats | None
+    draws: Floats | None
+
+    @property
+    def is_marginal(self) -> bool:
+        return self.located.table.kind == "marginal"
+
+
+@dataclass(frozen=True, eq=False)
+class AlignedScore:
+    name: str
+    variables: Indices  # ascending
+    weights: Floats
+    in_score: Mask
+    effects: Mapping[str, Effects]  # under "source" and "target"; one object if they share a table
+    score: Located
+    status: Mapping[Located, Array]  # of the rows of each table, for this score
+    missed_by: Array  # [score rows]: bit 0 if the source effects lack it, bit 1 if the target's do
+
+
+def align_score(
+    name: str, score: Located, tables: Mapping[str, Located], variables: int, variants: int
+) -> AlignedScore:
+    """`variables` and `variants` are how many there are, the latter in the last population."""
+    effect_tables = list(dict.fromkeys(tables.values()))
+    status = {each: each.status.copy() for each in (score, *effect_tables)}
+
+    def marked(located: Located, rows: Mask) -> Mask:
+        marks = np.zeros(variants + 1, bool)  # the spare last place takes the rows without one
+        marks[located.variant[rows]] = True
+        marks[-1] = False
+        return marks
+
+    listed = {each: marked(each, each.status == Status.USED) for each in status}
+    # A row that is there but unusable gives an unknown value, which is not the same as zero.
+    spoiled = {each: marked(each, each.status != Status.USED) & ~listed[each] for each in status}
+    unknown = {
+        each: spoiled[each] | (listed[score] & ~listed[each] & (each.table.kind != "causal"))
+        for each in effect_tables
+    }
+    no_effect = np.logical_or.reduce([np.zeros(variants + 1, bool), *unknown.values()])
+    missed_by = np.zeros(len(score.status), np.uint8)
+    for side, each in tables.items():
+        missed_by |= unknown[each][score.variant].view(np.uint8) << (side == "target")
+
+    def leave_out(located: Located, marks: Mask, reason: Status) -> None:
+        if marks.any():
+            status[located][marks[located.variant] & (status[located] == Status.USED)] = reason
+
+    leave_out(score, no_effect, Status.NO_EFFECT)
+    for each in effect_tables:
+        leave_out(each, spoiled[score] | (no_effect & listed[score]), Status.LEFT_SCORE)
+        if each.table.kind == "marginal":
+            leave_out(each, ~listed[score], Status.NOT_IN_SCORE)
+        leave_out(each, no_effect, Status.NO_EFFECT)
+
+    rows = {each: np.flatnonzero(status[each] == Status.USED) for each in status}
+    used = np.zeros(variables, bool)
+    for each in status:
+        used[each.variable[rows[each]]] = True
+    place, count = np.cumsum(used) - 1, np.count_nonzero(used)
+    aligned = {each: _effects(each, rows[each], place, count) for each in status}
+    _refuse_mixed_kinds([aligned[each] for each in effect_tables], aligned[score])
+    effects = {side: aligned[each] for side, each in tables.items()}
+    weights, in_score = aligned[score].values, aligned[score].listed
+    return AlignedScore(
+        name, np.flatnonzero(used), weights, in_score, effects, score, status, missed_by
+    )
+
+
+def _effects(located: Located, rows: Indices, place: Indices, count: int) -> Effects:
+    table, places, sign = located.table.rows, place[located.variable[rows]], located.sign[rows]
+
+    def total(values: Floats) -> Floats:
+        # Rows that set REF against different ALTs count the same allele, and add up.
+        return np.bincount(places, values, count).astype(np.float64, copy=False)
+
+    listed = np.zeros(count, bool)
+    listed[places] = True
+    se = n = draws = None
+    if table.se is not None:
+        se = np.sqrt(total(table.se[rows] ** 2))
+    if table.n is not None:
+        n = np.full(count, np.nan)
+        n[places] = table.n[rows]
+    if table.draws is not None:
+        draws = np.array([total(draw[rows] * sign) for draw in table.draws.T])
+    return Effects(located, total(table.effect[rows] * sign), listed, se, n, draws)
+
+
+def _refuse_mixed_kinds(effects: list[Effects], score: Effects) -> None:
+    marginal = [each for each in effects if each.is_marginal]
+    for each in effects:
+        if marginal and not each.is_marginal and (each.listed & ~score.listed).any():
+            raise InputError(
+                f"{each.located.table.path} gives effects outside the score, but the marginal "
+                f"effects of {marginal[0].located.table.path} reach only the score's variants, so "
+                "the two genetic values would not be comparable. Give a GWAS for both "
+                "populations, or use --source-effects weights."
+            )

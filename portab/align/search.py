@@ -1,0 +1,155 @@
+"""Find the tables' rows in one population, by position, by lifted position or by ID."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from portab.align.chain import Chain
+from portab.align.match import Match, apply_strand_rule, fill_in, match_ids, match_positions
+from portab.align.placement import Placement, placements
+from portab.arrays import Indices, Mask, Strings, holds
+from portab.errors import InputError
+from portab.files.cells import as_mask, is_missing, join_strings
+from portab.genome import is_placed
+from portab.genotypes.variants import Variants, VariantSource, Wanted
+from portab.parallel import Workers
+from portab.tables.effect_reader import Needed
+from portab.tables.effects import EffectRows, EffectTable
+from portab.tables.layouts import ALIGNED
+from portab.tables.status import Status
+
+_GOOD_SHARE = 0.75  # with fewer rows found, other readings of the table are tried
+_CLEARLY_MORE = 1.25  # how many times the rows a less certain reading must find
+
+
+class Search:
+    """Lists the population's variants on construction: those of the tables, and `flank` bp more."""
+
+    def __init__(
+        self,
+        source: VariantSource,
+        tables: Sequence[EffectTable],
+        chains: Sequence[Chain],
+        palindromic: str,
+        workers: Workers,
+        flank: int = 0,
+    ) -> None:
+        self.source, self._chains, self._palindromic = source, chains, palindromic
+        places = {table: placements(table, source.build, chains) for table in tables}
+        loci = [each.pairs.loci for found in places.values() for each in found]
+
+        def list_and_match(ids: list[Strings]) -> None:
+            if sum(map(len, ids)):
+                loci.append(source.locate(join_strings(ids), workers))
+            self.wanted = Wanted(loci, flank)
+            self.variants: Variants = source.variants(self.wanted, workers)
+            self.variants.pairs  # noqa: B018  (once, before the threads need it)
+            matches = workers.map(lambda table: self._match(table, places[table]), tables)
+            self._matches = dict(zip(tables, matches, strict=True))
+
+        list_and_match([_ids_needed(table, places[table]) for table in tables])
+        # Looking for IDs costs another scan, so it waits until the positions have failed.
+        doubtful = [t for t in tables if places[t] and _in_doubt(self._matches[t], places[t])]
+        ids = [_named(table.rows.ids) for table in doubtful]
+        if sum(map(len, ids)):
+            located = source.locate(join_strings(ids), workers)
+            if not holds(np.sort(self.variants.loci), located).all():
+                loci.append(located)
+                list_and_match([])
+
+    def match(self, table: EffectTable) -> Match:
+        """A table that came after the listing can match only what the first tables wanted."""
+        if table not in self._matches:
+            places = placements(table, self.source.build, self._chains)
+            self._matches[table] = self._match(table, places)
+        return self._matches[table]
+
+    def rows_near(self, table: EffectTable) -> tuple[Indices, int]:
+        """The variants that a table or a bare list of IDs names, and how many of its rows do."""
+        if not table.shifts.first.any():
+            ids = table.rows.ids
+            found = np.count_nonzero(as_mask(pc.is_in(ids, self.variants.ids)))
+            return np.flatnonzero(as_mask(pc.is_in(self.variants.ids, _named(ids)))), int(found)
+        matched = self.match(table).variant
+        # With the rivals at each position, the store will match as the genotypes do.
+        loci = np.sort(self.variants.pairs.loci[matched[matched >= 0]])
+        return np.flatnonzero(holds(loci, self.variants.pairs.loci)), len(loci)
+
+    def _match(self, table: EffectTable, places: list[Placement]) -> Match:
+        best: Match | None = None
+        for place in places:
+            match = match_positions(table, place, self.variants)
+            if place.by_id.any():
+                match = fill_in(match, match_ids(table, self.variants), place.by_id)
+            if best is None or match.found > _CLEARLY_MORE * best.found:
+                best = match
+            if not _in_doubt(best, places):
+                break
+        if best is None or _in_doubt(best, places):
+            match = match_ids(table, self.variants)
+            if best is None and not match.found:
+                self._refuse_other_build(table)
+            if best is None or match.found > _CLEARLY_MORE * best.found:
+                best = match
+        # An aligned table has passed the strand rule already.
+        trusted = table.layout is ALIGNED and self._palindromic == "auto" and not best.flipped.any()
+        return apply_strand_rule(
+            table, self.variants, best, "keep" if trusted else self._palindromic
+        )
+
+    def _refuse_other_build(self, table: EffectTable) -> None:
+        builds = sorted({table.build or "", table.harmonized_build or ""} - {""})
+        if builds and self.source.build and self.source.build not in builds:
+            raise InputError(
+                f"{table.path} is on build {' and '.join(builds)}, but {self.source.name} is on "
+                f"{self.source.build}, and they share no variant IDs. Give a chain file between "
+                "the builds with --chain."
+            )
+
+
+def _named(ids: Strings) -> Strings:
+    return ids.filter(~is_missing(ids))
+
+
+def _ids_needed(table: EffectTable, places: list[Placement]) -> Strings:
+    if not places:
+        return _named(table.rows.ids)
+    rows = np.flatnonzero(np.logical_or.reduce([each.by_id for each in places]))
+    return _named(table.rows.ids.take(rows))
+
+
+def _in_doubt(match: Match, places: list[Placement]) -> bool:
+    possible = np.count_nonzero(match.status != Status.NOT_AUTOSOMAL)
+    found = np.count_nonzero(match.variant >= 0)
+    return not places[0].certain and bool(found < _GOOD_SHARE * possible)
+
+
+def near_scores(
+    scores: Sequence[EffectTable], searches: Sequence[Search], chains: Sequence[Chain]
+) -> Needed:
+    """A filter for the rows of a GWAS that could match a score's variants, on any build."""
+    parts: list[Indices] = []
+    ids = [table.rows.ids for table in scores]
+    for table in scores:
+        parts += [x for x in (table.rows.loci, table.rows.harmonized_loci) if x is not None]
+        for search in searches:
+            found = search.match(table).variant
+            found = found[found >= 0]
+            parts += [search.variants.loci[found], search.variants.pairs.loci[found]]
+            ids.append(search.variants.ids.take(found))
+    loci = np.concatenate([np.zeros(0, np.int64), *parts])
+    both_ways = [each for chain in chains for each in (chain, chain.inverse)]
+    loci = np.concatenate([loci, *(chain.lift(loci)[0] for chain in both_ways)])
+    wanted, names = Wanted([loci[is_placed(loci)]]), pc.unique(_named(join_strings(ids)))
+    wanted.loci  # noqa: B018  (once, before the threads need it)
+
+    def needed(rows: EffectRows) -> Mask:
+        present = names.filter(pc.is_in(names, rows.ids)) if len(names) > len(rows) else names
+        keep = as_mask(pc.is_in(rows.ids, present))
+        for each in (rows.loci, rows.harmonized_loci):
+            if each is not None:
+                keep = keep | wanted.covers(each, rows.effect_allele)
+        return keep
+
+    return needed

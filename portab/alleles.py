@@ -1,0 +1,97 @@
+"""Allele pairs in a form that compares as integers, however a file spells or pads them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from portab.arrays import Array, Indices, Mask, Strings
+from portab.files.cells import cell_lengths, first_bytes
+
+UNKNOWN = 0
+_BASES = {"A": 1, "C": 2, "G": 3, "T": 4}
+_CODE_OF_BYTE = np.full(256, -1)
+for _base, _code in _BASES.items():
+    _CODE_OF_BYTE[[ord(_base), ord(_base.lower())]] = _code
+_CODE_OF_BYTE[[0, ord("."), ord("0")]] = UNKNOWN
+_COMPLEMENT = str.maketrans("ACGT", "TGCA")
+
+
+@dataclass(frozen=True)
+class AllelePairs:
+    """Trimmed pairs. A base is 1 to 4, an unknown allele 0, and any other a hash above 4.
+
+    An indel keeps the locus of the base before it, and its shorter allele is the empty string, so
+    that it compares without that base. An allele whose partner is unknown cannot be trimmed, and
+    is compared with the `written` codes.
+    """
+
+    loci: Indices
+    first: Indices
+    second: Indices
+    first_written: Indices
+    second_written: Indices
+
+    def take(self, rows: Array) -> "AllelePairs":
+        return AllelePairs(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def is_snp(self) -> Mask:
+        return (self.first <= 4) & (self.second <= 4)
+
+    @property
+    def is_indel(self) -> Mask:
+        found: Mask = (self.first == EMPTY) | (self.second == EMPTY)
+        return found
+
+
+def clean_allele(text: str) -> str | None:
+    text = text.upper()
+    if text in ("", ".", "0", "NA", "#NA"):
+        return None
+    # R and spreadsheets read a lone T as a logical value.
+    return "T" if text == "TRUE" else text
+
+
+def allele_code(allele: str | None) -> int:
+    if allele is None:
+        return UNKNOWN
+    return _BASES.get(allele) or (hash(allele) & 0x3FFF_FFFF_FFFF_FFFF | 8)
+
+
+EMPTY = allele_code("")
+
+
+def complement(codes: Indices) -> Indices:
+    return np.where((codes >= 1) & (codes <= 4), 5 - codes, codes)
+
+
+def reverse_complement(allele: str) -> str:
+    return allele.translate(_COMPLEMENT)[::-1]
+
+
+def trim(first: str | None, second: str | None) -> tuple[int, str | None, str | None]:
+    """Drop the bases that both alleles share; also return how far that moves the position."""
+    if first is None or second is None or first == second or (first + second).strip("ACGTN"):
+        return 0, first, second
+    while len(first) > 1 and len(second) > 1 and first[-1] == second[-1]:
+        first, second = first[:-1], second[:-1]
+    shared = 0
+    while shared < min(len(first), len(second)) and first[shared] == second[shared]:
+        shared += 1
+    first, second = first[shared:], second[shared:]
+    return shared - (not first or not second), first, second
+
+
+def encode_pairs(loci: Indices, first: Strings, second: Strings) -> AllelePairs:
+    codes = [_CODE_OF_BYTE.take(first_bytes(column)) for column in (first, second)]
+    longer = (cell_lengths(first) > 1) | (cell_lengths(second) > 1)
+    rows = np.flatnonzero(longer | ((codes[0] | codes[1]) < 0))
+    if not len(rows):
+        return AllelePairs(loci, *codes, *codes)
+    texts = [list(map(clean_allele, column.take(rows).to_pylist())) for column in (first, second)]
+    shifts, *trimmed = zip(*map(trim, *texts), strict=True)
+    loci, written = loci.copy(), [each.copy() for each in codes]
+    loci[rows] += shifts
+    for column, alleles in zip((*codes, *written), (*trimmed, *texts), strict=True):
+        column[rows] = list(map(allele_code, alleles))
+    return AllelePairs(loci, *codes, *written)

@@ -1,0 +1,59 @@
+"""Array types, and the few set operations that NumPy does slowly or not at all."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Strings = Any  # a pyarrow string array without nulls; pyarrow ships no types
+
+
+def distinct(values: Array) -> Array:
+    """Sorted distinct values. A stable sort is near linear on the sorted runs that files hold."""
+    ordered = np.sort(values, kind="stable")
+    return ordered[run_starts(ordered)]
+
+
+def run_starts(values: Array) -> Indices:
+    """Where each run of equal values begins."""
+    starts = np.ones(len(values), bool)
+    starts[1:] = values[1:] != values[:-1]
+    return np.flatnonzero(starts)
+
+
+def runs(values: Array) -> list[slice]:
+    """The runs of equal values."""
+    edges = [*run_starts(values).tolist(), len(values)]
+    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+
+
+def groups(keys: Array, among: Indices | None = None) -> list[Indices]:
+    """The indices, of all or `among` some, that share each key, by ascending key."""
+    among = np.arange(len(keys)) if among is None else among
+    order = among[np.argsort(keys[among], kind="stable")]
+    return [order[run] for run in runs(keys[order])]
+
+
+def repeated(keys: Array) -> Mask:
+    """Which keys occur more than once."""
+    ordered = np.sort(keys, kind="stable")
+    return holds(ordered[1:][ordered[1:] == ordered[:-1]], keys)
+
+
+def holds(ordered: Array, low: Array, high: Array | None = None) -> Mask:
+    """Whether the sorted array holds each value, or any value from `low` to `high`."""
+    if not len(ordered):
+        return np.zeros(len(low), bool)
+    nearest = ordered.take(np.searchsorted(ordered, low), mode="clip")
+    found: Mask = (nearest >= low) & (nearest <= (low if high is None else high))
+    return found
+
+
+def spread(starts: Indices, counts: Indices) -> Indices:
+    """The ranges `start, start + 1, ...` of the given lengths, joined."""
+    offsets: Indices = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    return offsets + np.arange(len(offsets))

@@ -1,0 +1,136 @@
+"""The entry point, and the one place where errors become messages and exit statuses."""
+
+import gc
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable
+from enum import Enum
+from typing import Any, NoReturn
+
+import typer
+
+from portab import api
+from portab.cli import display
+from portab.cli.options import command_line_signature
+from portab.errors import PortabError
+from portab.version import VERSION
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"portab {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _portab(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Say how much of a polygenic score's change in accuracy between two populations is due to
+    allele frequencies, LD and effects."""
+
+
+def _register(function: Callable[..., Any]) -> None:
+    def command(**given: Any) -> None:
+        options = {
+            name: x.value if isinstance(x, Enum) else x
+            for name, x in given.items()
+            if x is not None
+        }
+        form = options.pop("format", None)
+        if (
+            function is api.harmonize
+            and not (form or {"out", "match_log"} & options.keys())
+            and not sys.stdout.isatty()
+        ):
+            options["out"] = "/dev/stdout"
+        with display.progress_bars() as progress:
+            if "progress" in function.__annotations__:
+                options["progress"] = progress
+            report = function(**options)
+        if report:
+            display.show(report, form, "out" in options)
+
+    signature = command_line_signature(function, prints=function not in (api.ldmat, api.export))
+    command.__signature__ = signature  # type: ignore[attr-defined]
+    command.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
+    app.command(function.__name__, help=function.__doc__)(command)
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    """Unwind, so that drafts are removed; a second signal must not interrupt that."""
+    signal.signal(number, signal.SIG_IGN)
+    raise SystemExit(128 + number)
+
+
+class _HideUnused:
+    """pyarrow and numba import these if they are installed, which takes longer than a small run."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name in ("pandas", "scipy"):
+            raise ModuleNotFoundError(name)
+
+
+def _prepare_process() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _stop)
+    # Our own threads do the parallel work, and idle BLAS threads would spin on other cores.
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    sys.meta_path.insert(0, _HideUnused())
+    # Workers need the GIL only briefly, and should not wait 5 ms for it.
+    sys.setswitchinterval(2e-4)
+    # Imports make most of the objects, and none of the garbage.
+    gc.set_threshold(200_000)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("portab: error:", re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", message), file=sys.stderr)
+    # What standard output still holds cannot be written, or must not be.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(status)
+
+
+def main() -> None:
+    _prepare_process()
+    commands = [
+        api.decompose,
+        api.error,
+        api.forecast,
+        api.harmonize,
+        api.ldmat,
+        api.export,
+        api.merge,
+        api.show,
+    ]
+    for function in commands:
+        _register(function)  # type: ignore[arg-type]
+    try:
+        app(prog_name="portab")
+    except Exception as error:
+        if os.environ.get("PORTAB_DEBUG"):
+            raise
+        if isinstance(error, PortabError):
+            _fail(str(error), error.exit_status)
+        if isinstance(error, MemoryError):
+            _fail("out of memory. Ask for more, use fewer --threads, or run by chromosome.", 1)
+        if isinstance(error, OSError):
+            _fail(f"{error.filename or 'output'}: {error.strerror or error}.", 1)
+        _fail(
+            f"a fault in portab ({type(error).__name__}: {error}). Set PORTAB_DEBUG=1 for the traceback.",
+            1,
+        )
+    finally:
+        gc.freeze()  # collecting at exit would only delay it

@@ -1,0 +1,137 @@
+"""Columns of text cells, and their conversion to numbers with errors that name the line."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from portab.arrays import Array, Floats, Indices, Mask, Strings
+from portab.errors import InputError
+from portab.genome import LAST_POSITION, chromosome_numbers, make_loci
+
+_MISSING = ["", ".", "na", "#na", "#n/a", "n/a", "nan", "null", "none"]
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}([, '\x{a0}\x{202f}]\d{3})+$"
+
+
+def _offsets(cells: Strings) -> Array:
+    return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+
+
+def cell_lengths(cells: Strings) -> Array:
+    return np.diff(_offsets(cells)) if len(cells) else np.zeros(0, np.int32)
+
+
+def first_bytes(cells: Strings) -> Array:
+    """0 for an empty cell."""
+    data = cells.buffers()[2]
+    if not len(cells) or not data or not data.size:
+        return np.zeros(len(cells), np.uint8)
+    found: Array = np.frombuffer(data, np.uint8).take(_offsets(cells)[:-1], mode="clip")
+    found[cell_lengths(cells) == 0] = 0
+    return found
+
+
+def strings(values: Iterable[str]) -> Strings:
+    return pa.array(list(values), pa.string())
+
+
+def blanks(count: int) -> Strings:
+    return pa.repeat("", count)
+
+
+def join_strings(parts: Iterable[Strings]) -> Strings:
+    return pa.concat_arrays([strings([]), *parts])
+
+
+def as_mask(booleans: Strings) -> Mask:
+    found: Mask = booleans.to_numpy(zero_copy_only=False)
+    return found
+
+
+def is_any(cells: Strings, words: Iterable[str]) -> Mask:
+    """Compares in lower case."""
+    return as_mask(pc.is_in(pc.ascii_lower(cells), strings(words)))
+
+
+def is_missing(cells: Strings) -> Mask:
+    return is_any(cells, _MISSING)
+
+
+def index_in(cells: Strings, listed: Strings) -> Indices:
+    """The first place of each cell in `listed`, or -1."""
+    found: Indices = pc.index_in(cells, listed).fill_null(-1).to_numpy().astype(np.int64)
+    return found
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a table."""
+
+    path: str
+    lines: Indices
+    columns: Mapping[str, Strings]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, name: str) -> Strings:
+        return self.columns[name]
+
+    def take(self, rows: Indices) -> "Rows":
+        taken = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return Rows(self.path, self.lines[rows], taken)
+
+    def require(self, good: Mask, name: str, problem: str) -> None:
+        if not good.all():
+            self.refuse(int(np.argmin(good)), name, problem)
+
+    def refuse(self, row: int, name: str, problem: str) -> NoReturn:
+        value = self[name][row].as_py()[:60]
+        raise InputError(f"{self.path}, line {self.lines[row]}: {name} {value!r} {problem}")
+
+    def numbers(self, name: str, *, counts: bool = False, lenient: bool = False) -> Floats:
+        """NaN where missing and, if `lenient`, where not a number.
+
+        In `counts`, such as positions, a comma groups thousands; elsewhere it is a decimal mark.
+        """
+        try:
+            values = pc.cast(self[name], pa.float64())
+        except pa.ArrowInvalid:
+            values = self._typed_numbers(name, counts, lenient)
+        found: Floats = values.to_numpy(zero_copy_only=False)
+        return found
+
+    def _typed_numbers(self, name: str, counts: bool, lenient: bool) -> Strings:
+        cells = pc.replace_substring(pc.ascii_lower(self[name]), "\u2212", "-")
+        grouped = pc.match_substring_regex(cells, _THOUSANDS)
+        if counts:
+            cells = pc.if_else(grouped, pc.replace_substring_regex(cells, r"[^\d-]", ""), cells)
+        else:
+            with_comma = as_mask(pc.match_substring(cells, ","))
+            if not lenient and not (with_comma & ~as_mask(grouped)).any():
+                problem = "may have a decimal or a thousands comma. Write it with a decimal point."
+                self.require(~with_comma, name, problem)
+            cells = pc.replace_substring(cells, ",", ".")
+        numeric = pc.match_substring_regex(cells, _NUMBER)
+        if not lenient:
+            problem = "is not a number. Correct it, or remove the row."
+            self.require(as_mask(numeric) | is_missing(cells), name, problem)
+        return pc.cast(pc.if_else(numeric, cells, None), pa.float64())
+
+    def positions(self, name: str) -> Indices:
+        """0 where missing. PLINK marks a variant to skip with a negative position."""
+        try:
+            values = pc.cast(self[name], pa.int32()).to_numpy()
+        except pa.ArrowInvalid:
+            values = np.nan_to_num(self.numbers(name, counts=True))
+            good = (values == np.floor(values)) & (values <= LAST_POSITION)
+            self.require(good, name, "is not a base-pair position. Correct it, or remove the row.")
+        found: Indices = np.maximum(values, 0).astype(np.int64)
+        return found
+
+    def loci(self, chromosome: str, position: str) -> Indices:
+        return make_loci(chromosome_numbers(self[chromosome]), self.positions(position))

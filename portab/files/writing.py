@@ -1,0 +1,150 @@
+"""Outputs that appear whole or not at all, and never in place of an input."""
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from portab.arrays import Strings
+from portab.errors import PortabError, UsageError
+from portab.files.cells import first_bytes
+from portab.parallel import Workers
+
+Columns = Mapping[str, Any]  # NumPy or pyarrow arrays of one length
+
+_ROWS_PER_PIECE = 100_000
+_FORMULA = r"^([=+\-@].)"
+_UNSAFE = r'[\x00-\x1f\x7f-\x9f"]'
+
+
+class Outputs:
+    """Hands out temporary files, and moves them all into place if the `with` block succeeds."""
+
+    def __init__(self, paths: Iterable[str | None]) -> None:
+        self._paths = [path for path in paths if path is not None]
+        self._drafts: dict[str, Path] = {}
+        real = [os.path.realpath(path) for path in self._paths]
+        for path, resolved in zip(self._paths, real, strict=True):
+            if real.count(resolved) > 1:
+                raise UsageError(f"{path} is named as an output twice. Give each its own path.")
+            if os.path.isdir(path):
+                raise UsageError(f"{path} is a directory. Name a file to write.")
+            if not _is_stream(path) and not os.access(os.path.dirname(resolved), os.W_OK):
+                raise UsageError(f"{path}: its directory is missing or read-only. Choose another.")
+
+    def protect(self, inputs: Iterable[str]) -> None:
+        existing = [path for path in self._paths if os.path.isfile(path)]
+        for source in filter(os.path.isfile, inputs):
+            for path in existing:
+                if os.path.samefile(source, path):
+                    raise UsageError(f"{path} is an input of this run. Write to another path.")
+
+    def draft(self, path: str, *, private: bool = False) -> Path:
+        """An empty file to write in place of `path`."""
+        final = Path(os.path.realpath(path))
+        directory = Path(tempfile.gettempdir()) if _is_stream(path) else final.parent
+        draft = self._drafts[path] = directory / f".portab-{secrets.token_hex(8)}.part"
+        draft.touch(0o600 if private else 0o666, exist_ok=False)
+        return draft
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            if error is None:
+                self._publish()
+            elif isinstance(error, OSError) and self._drafts:
+                raise PortabError(
+                    f"{list(self._drafts)[-1]} could not be written: {error.strerror or error}. "
+                    "Free some space, or write elsewhere."
+                ) from None
+        finally:
+            for draft in self._drafts.values():
+                draft.unlink(missing_ok=True)
+
+    def _publish(self) -> None:
+        # Streams first: they can still fail, and a rename cannot be taken back.
+        for path in sorted(self._drafts, key=_is_stream, reverse=True):
+            if _is_stream(path):
+                with open(self._drafts[path], "rb") as draft, open(path, "ab") as stream:
+                    shutil.copyfileobj(draft, stream)
+            else:
+                os.replace(self._drafts[path], os.path.realpath(path))
+
+
+def _is_stream(path: str) -> bool:
+    return path.startswith(("/dev/std", "/dev/fd/")) or (
+        os.path.exists(path) and not os.path.isfile(path)
+    )
+
+
+def safe_text(text: str) -> str:
+    """Text that stays one cell, and that no spreadsheet takes for a formula."""
+    return re.sub(_FORMULA, r"'\1", re.sub(_UNSAFE, "_", text))
+
+
+def _safe_cells(cells: Strings) -> Strings:
+    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    if len(data) and (data.min() <= ord('"') or data.max() >= 0x7F):
+        cells = pc.replace_substring_regex(cells, _UNSAFE, "_")
+    if np.isin(first_bytes(cells), list(b"=+-@"), kind="table").any():
+        cells = pc.replace_substring_regex(cells, _FORMULA, r"'\1")
+    return cells
+
+
+def _format_piece(columns: Columns) -> Any:
+    arrays = []
+    for column in columns.values():
+        if isinstance(column, np.ndarray):
+            column = pa.array(column, from_pandas=True)
+        if pa.types.is_dictionary(column.type):
+            column = _safe_cells(column.dictionary).take(column.indices)
+        elif pa.types.is_string(column.type):
+            column = _safe_cells(column)
+        arrays.append(pc.cast(column, pa.string()).fill_null("NA"))
+    sink = pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter="\t", quoting_style="none", batch_size=8192
+    )
+    pyarrow.csv.write_csv(pa.table(arrays, names=list(columns)), sink, options)
+    return sink.getvalue()
+
+
+def write_table(
+    path: str, draft: Path, parts: Iterable[Columns], workers: Workers, preamble: str = ""
+) -> None:
+    """Write TSV at full precision, with NA for NaN, compressed if `path` ends in .gz or .zst."""
+    codec = {".gz": "gzip", ".zst": "zstd"}.get(Path(path).suffix)
+    header: list[str] = []
+
+    def pieces() -> Iterable[Columns]:
+        for part in parts:
+            header[:] = map(safe_text, part)
+            for start in range(0, max(1, len(next(iter(part.values())))), _ROWS_PER_PIECE):
+                yield {name: cells[start : start + _ROWS_PER_PIECE] for name, cells in part.items()}
+
+    with pa.output_stream(str(draft), compression=codec) as file:
+        for number, text in enumerate(workers.map(_format_piece, pieces())):
+            if number == 0:
+                file.write((preamble + "\t".join(header) + "\n").encode())
+            file.write(text)
+
+
+def labels(names: Iterable[str], codes: Any) -> Any:
+    """A column that holds `names[code]`."""
+    indices = pa.array(np.asarray(codes, np.int32))
+    return pa.DictionaryArray.from_arrays(indices, pa.array(list(names), pa.string()))
+
+
+def constant(text: str, count: int) -> Any:
+    return labels([text], np.zeros(count))

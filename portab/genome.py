@@ -1,0 +1,103 @@
+"""Chromosomes, loci and genome builds. A locus is `chromosome << 32 | position`, 1-based."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from portab.arrays import Indices, Mask, Strings
+from portab.errors import InputError
+
+AUTOSOMES = range(1, 23)
+NOT_AUTOSOMAL = 23  # the number of every other chromosome and contig; 0 is unknown
+LAST_POSITION = 2**31 - 1
+
+_BUILD_NAMES = {
+    "NCBI36": r"ncbi36|hg18|b36|^36$",
+    "GRCh37": r"grch37|hg19|b37|hs37|g1k_v37|ncbi37|assembly19|^37$",
+    "GRCh38": r"grch38|hg38|b38|hs38|assembly38|^38$",
+}
+# Lengths of chromosomes 1 to 22.
+_LENGTHS = {
+    "GRCh37": "249250621 243199373 198022430 191154276 180915260 171115067 159138663 146364022 "
+    "141213431 135534747 135006516 133851895 115169878 107349540 102531392 90354753 81195210 "
+    "78077248 59128983 63025520 48129895 51304566",
+    "GRCh38": "248956422 242193529 198295559 190214555 181538259 170805979 159345973 145138636 "
+    "138394717 133797422 135086622 133275309 114364328 107043718 101991189 90338345 83257441 "
+    "80373285 58617616 64444167 46709983 50818468",
+    "NCBI36": "247249719 242951149",
+}
+_BUILD_OF_LENGTH = {
+    (number, int(length)): build
+    for build, lengths in _LENGTHS.items()
+    for number, length in enumerate(lengths.split(), 1)
+}
+
+
+def chromosome_number(name: str) -> int:
+    name = name.strip().lower()
+    if name in ("", ".", "na", "#na", "nan", "0"):
+        return 0
+    found = re.fullmatch(r"(?:chr)?0*(\d{1,2})(?:\.0+)?|nc_0000(\d\d)\.\d+", name, re.ASCII)
+    number = int(found[1] or found[2]) if found else 0
+    return number if number in AUTOSOMES else NOT_AUTOSOMAL
+
+
+def chromosome_numbers(names: Strings) -> Indices:
+    encoded = names.dictionary_encode()
+    numbers = np.array([chromosome_number(name) for name in encoded.dictionary.to_pylist()], int)
+    return numbers.take(encoded.indices.to_numpy())
+
+
+def make_loci(chromosomes: Indices, positions: Indices) -> Indices:
+    return chromosomes << 32 | positions
+
+
+def chromosomes_of(loci: Indices) -> Indices:
+    return loci >> 32
+
+
+def positions_of(loci: Indices) -> Indices:
+    return loci & 0xFFFFFFFF
+
+
+def is_placed(loci: Indices) -> Mask:
+    """Whether each locus has an autosome and a position."""
+    return (loci > 1 << 32) & (loci < NOT_AUTOSOMAL << 32) & (positions_of(loci) > 0)
+
+
+def build_named(text: str) -> str | None:
+    """The one build that the text names, if any."""
+    named = [build for build, names in _BUILD_NAMES.items() if re.search(names, text.strip(), re.I)]
+    return named[0] if len(named) == 1 else None
+
+
+def build_of_lengths(lengths: Iterable[tuple[str, int]]) -> str | None:
+    builds = {_BUILD_OF_LENGTH.get((chromosome_number(name), size)) for name, size in lengths}
+    builds.discard(None)
+    return builds.pop() if len(builds) == 1 else None
+
+
+def build_of_header(lines: Iterable[str]) -> str | None:
+    """From the `##` lines of a VCF or .pvar. Contig lengths outrank a name, which may be stale."""
+    lengths, named = [], None
+    for line in lines:
+        if line.startswith("##contig="):
+            name, size = re.search(r"ID=([^,>]+)", line), re.search(r"length=(\d+)", line)
+            if name and size:
+                lengths.append((name[1], int(size[1])))
+        if found := re.match(r"##(?:reference|assembly|contig=.*assembly)=(.*)", line):
+            named = named or build_named(found[1])
+    return build_of_lengths(lengths) or named
+
+
+def expand_chromosomes(path: str, suffixes: Iterable[str] = ("",)) -> list[str]:
+    """The per-chromosome paths that exist, where the path holds `{chrom}`."""
+    if "{chrom}" not in path:
+        return [path]
+    paths = [path.replace("{chrom}", str(number)) for number in AUTOSOMES]
+    found = [each for each in paths if any(Path(each + suffix).is_file() for suffix in suffixes)]
+    if not found:
+        raise InputError(f"{path}: no file exists for any chromosome from 1 to 22. Check the path.")
+    return found

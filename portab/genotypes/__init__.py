@@ -1,0 +1,1 @@
+"""Variants, samples and dosages from PLINK or VCF files."""

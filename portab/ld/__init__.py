@@ -1,0 +1,1 @@
+"""Blocks, kernels, the pass over genotypes and the LD store."""

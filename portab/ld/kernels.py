@@ -1,0 +1,390 @@
+"""Loops over genotypes. They take and fill arrays, and sum in float64.
+
+Hard calls are packed: one byte holds a sample's codes (0, 1, 2, or 3 if missing) at four variants.
+Rows of codes come in multiples of 4 and columns in multiples of 64; the padding is 0.
+A standardized genotype is `(dosage - mean) * scale`, or 0 if missing. Weights come four at a time.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+from portab.arrays import Array, Floats, Indices
+from portab.jit import inlined, kernel
+
+_BYTES = np.uint64(0x0101010101010101)
+_VECTOR = ir.VectorType(ir.DoubleType(), 4)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    """Four doubles in one register, which numba does not form from scalar code."""
+
+
+_LANES = _Lanes("portab_lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
+
+
+def _load_lanes(typing: Any, array: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return _LANES(array, types.intp), generate
+
+
+def _store_lanes(typing: Any, array: Any, row: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+
+    return types.void(array, types.intp, _LANES), generate
+
+
+def _add_lanes(typing: Any, one: Any, other: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _, builder, __, values: builder.fadd(*values)
+
+
+def _count_bits(typing: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+_load, _store, _add, _popcount = map(
+    intrinsic, (_load_lanes, _store_lanes, _add_lanes, _count_bits)
+)
+
+
+@inlined
+def _aligned(rows: int) -> Floats:
+    """[rows, 4], placed so that no row straddles two cache lines."""
+    space = np.zeros(4 * rows + 8)
+    start = (64 - space.ctypes.data % 64) % 64 // 8
+    return space[start : start + 4 * rows].reshape(rows, 4)
+
+
+@inlined
+def _first_of_run(columns: Array) -> int:
+    """The first column if the columns are consecutive, else -1."""
+    first, in_a_row = np.int64(columns[0]), True
+    for at in range(len(columns)):
+        in_a_row &= columns[at] == first + at
+    return int(first) if in_a_row else -1
+
+
+@inlined
+def _sum_bytes(word: Any) -> Any:
+    even = np.uint64(0x00FF00FF00FF00FF)
+    pairs = (word & even) + (word >> np.uint64(8) & even)
+    return np.int64(pairs * np.uint64(0x0001000100010001) >> np.uint64(48))
+
+
+@inlined
+def _count_codes(words: Array, counts: Indices, variant: int) -> None:
+    # A byte can count to 255 before it overflows.
+    for start in range(0, len(words), 224):
+        part = words[start : start + 224]
+        for field in range(4):
+            low = high = both = np.uint64(0)
+            shift = np.uint64(2 * field)
+            for at in range(len(part)):
+                odd, upper = part[at] >> shift & _BYTES, part[at] >> shift + np.uint64(1)
+                low += odd
+                high += upper & _BYTES
+                both += upper & odd
+            missing = _sum_bytes(both)
+            counts[0, variant + field] += _sum_bytes(low) - missing
+            counts[1, variant + field] += _sum_bytes(high) - missing
+            counts[2, variant + field] += missing
+
+
+@kernel
+def pack(
+    calls: Array, columns: Array, buffer: Array, codes: Array, counts: Indices, variant: int
+) -> None:
+    """Pack some columns of int8 `calls`, in which -9 & 3 is 3. `buffer` holds one row of bytes.
+
+    The numbers of codes 1, 2 and 3 are added to `counts` [3, variants], from `variant` on.
+    """
+    count, first = len(columns), _first_of_run(columns)
+    start, stop = (first, first + count) if first >= 0 else (0, calls.shape[1])
+    for group in range(len(calls) // 4):
+        a, b = calls[4 * group, start:stop], calls[4 * group + 1, start:stop]
+        c, d = calls[4 * group + 2, start:stop], calls[4 * group + 3, start:stop]
+        row = codes[group]
+        out = row if first >= 0 else buffer
+        for at in range(len(a)):
+            out[at] = (a[at] & 3) | (b[at] & 3) << 2 | (c[at] & 3) << 4 | (d[at] & 3) << 6
+        if first < 0:
+            for at in range(count):
+                row[at] = buffer[columns[at]]
+        row[count:] = 0
+        _count_codes(row.view(np.uint64), counts, variant + 4 * group)
+
+
+@kernel
+def gather(dosages: Array, columns: Array, out: Array) -> None:
+    """Copy some columns of float32 `dosages`."""
+    first = _first_of_run(columns)
+    for variant in range(len(dosages)):
+        row, chosen = dosages[variant, max(first, 0) :], out[variant]
+        if first >= 0:
+            for at in range(len(chosen)):
+                chosen[at] = row[at]
+        else:
+            for at in range(len(chosen)):
+                chosen[at] = row[columns[at]]
+
+
+@kernel
+def take_codes(words: Array, rows: Indices, out: Array) -> None:
+    """Repack some variants into `out`, which is zero."""
+    for place, row in enumerate(rows):
+        old, new = words[row // 4], out[place // 4]
+        down, up = np.uint64(2 * (row % 4)), np.uint64(2 * (place % 4))
+        for at in range(len(new)):
+            new[at] |= (old[at] >> down & np.uint64(3) * _BYTES) << up
+
+
+@kernel
+def project_codes(
+    codes: Array, mean: Floats, scale: Floats, squared: bool, weights: Floats, out: Floats
+) -> None:
+    """Fill `out` [k, samples] with the weighted sums over variants, for `weights` [k, variants].
+
+    A table of the 256 sums that a byte can stand for turns 16 multiplications into one addition.
+    """
+    samples = out.shape[1]
+    sums, tables, singles, pairs = _aligned(samples), _aligned(1024), _aligned(16), _aligned(16)
+    for first in range(0, len(codes), 4):
+        for table in range(4):
+            for field in range(4):
+                variant = 4 * (first + table) + field
+                for code in range(3):
+                    value = (code - mean[variant]) * scale[variant] if variant < len(mean) else 0.0
+                    value *= value if squared else 1.0
+                    for lane in range(len(weights)):
+                        weight = weights[lane, min(variant, len(mean) - 1)]
+                        singles[4 * field + code, lane] = value * weight
+            for low in range(16):
+                _store(pairs, low, _add(_load(singles, low & 3), _load(singles, 4 + (low >> 2))))
+            for high in range(16):
+                upper = _add(_load(singles, 8 + (high & 3)), _load(singles, 12 + (high >> 2)))
+                for low in range(16):
+                    _store(tables, 256 * table + 16 * high + low, _add(upper, _load(pairs, low)))
+        a, b, c, d = codes[first], codes[first + 1], codes[first + 2], codes[first + 3]
+        for at in range(samples):
+            one = _add(_load(tables, a[at]), _load(tables, 256 + b[at]))
+            other = _add(_load(tables, 512 + c[at]), _load(tables, 768 + d[at]))
+            _store(sums, at, _add(_load(sums, at), _add(one, other)))
+    for lane in range(len(out)):
+        for at in range(samples):
+            out[lane, at] = sums[at, lane]
+
+
+@kernel
+def back_project_codes(
+    codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
+) -> None:
+    """Fill `out` [k, variants] with the sums over samples, weighted by `scores` [k, samples]."""
+    samples = scores.shape[1]
+    lanes, tables, pairs, zero = _aligned(samples), _aligned(1024), _aligned(33), _aligned(1)
+    for lane in range(len(scores)):
+        for at in range(samples):
+            lanes[at, lane] = scores[lane, at]
+    for first in range(0, len(codes), 4):
+        a, b, c, d = codes[first], codes[first + 1], codes[first + 2], codes[first + 3]
+        for at in range(samples):
+            score = _load(lanes, at)
+            one, two, three, four = np.intp(a[at]), 256 + b[at], 512 + c[at], 768 + d[at]
+            _store(tables, one, _add(_load(tables, one), score))
+            _store(tables, two, _add(_load(tables, two), score))
+            _store(tables, three, _add(_load(tables, three), score))
+            _store(tables, four, _add(_load(tables, four), score))
+        for table in range(4):
+            # Sums by the codes of the first two variants, and by those of the last two.
+            pairs[:] = 0
+            for high in range(16):
+                total = _load(zero, 0)
+                for low in range(16):
+                    cell = _load(tables, 256 * table + 16 * high + low)
+                    _store(tables, 256 * table + 16 * high + low, _load(zero, 0))
+                    _store(pairs, low, _add(_load(pairs, low), cell))
+                    total = _add(total, cell)
+                _store(pairs, 16 + high, total)
+            for field in range(min(4, len(mean) - 4 * (first + table))):
+                variant = 4 * (first + table) + field
+                own, other = (4, 1) if field % 2 else (1, 4)
+                for lane in range(len(out)):
+                    out[lane, variant] = 0
+                for code in range(3):
+                    at = 16 * (field // 2) + own * code
+                    near = _add(_load(pairs, at), _load(pairs, at + other))
+                    far = _add(_load(pairs, at + 2 * other), _load(pairs, at + 3 * other))
+                    _store(pairs, 32, _add(near, far))
+                    value = (code - mean[variant]) * scale[variant]
+                    for lane in range(len(out)):
+                        out[lane, variant] += value * pairs[32, lane]
+
+
+@kernel
+def expand_codes(codes: Array, mean: Floats, scale: Floats, start: int, out: Array) -> None:
+    """Fill float32 `out` [variants, samples] with standardized genotypes from sample `start`."""
+    for variant in range(len(out)):
+        row, values, shift = codes[variant // 4, start:], out[variant], 2 * (variant % 4)
+        step, base = np.float32(scale[variant]), np.float32(mean[variant])
+        for at in range(len(values)):
+            code = np.uint8(row[at] >> shift & 3)
+            values[at] = (np.float32(code) - base) * step if code != 3 else np.float32(0)
+
+
+@kernel
+def dosage_moments(dosages: Array, out: Floats) -> None:
+    """Fill `out` [3, variants] with the number called, the mean and the sum of squares about it."""
+    for variant in range(len(dosages)):
+        row, first = dosages[variant], 0
+        while first < len(row) - 1 and row[first] < 0:
+            first += 1
+        # Measured from one of its own values, a constant row has a variance of exactly 0.
+        origin, called, total, squares = np.float64(row[first]), 0, 0.0, 0.0
+        for at in range(len(row)):
+            value = np.float64(row[at]) - origin if row[at] >= 0 else 0.0
+            called += row[at] >= 0
+            total += value
+            squares += value * value
+        out[0, variant] = called
+        out[1, variant] = origin + total / called if called else 0.0
+        out[2, variant] = squares - total * total / called if called else 0.0
+
+
+@inlined
+def _standard(dosage: Any, mean: float, scale: float, squared: bool) -> float:
+    value = (np.float64(dosage) - mean) * scale if dosage >= 0 else 0.0
+    return value * value if squared else value
+
+
+@kernel
+def project_dosages(
+    dosages: Array, mean: Floats, scale: Floats, squared: bool, weights: Floats, out: Floats
+) -> None:
+    """As `project_codes`, from float32."""
+    count, samples = dosages.shape
+    sums, w = np.zeros((4, samples)), np.zeros((4, count + 3))
+    w[: len(weights), :count] = weights
+    for j in range(0, count, 4):
+        k, m, n = min(j + 1, count - 1), min(j + 2, count - 1), min(j + 3, count - 1)
+        a, b, c, d = dosages[j], dosages[k], dosages[m], dosages[n]
+        means, scales = (
+            (mean[j], mean[k], mean[m], mean[n]),
+            (scale[j], scale[k], scale[m], scale[n]),
+        )
+        # Two lanes at a time, so that the weights stay in registers.
+        for lane in range(0, len(weights), 2):
+            first, second = sums[lane], sums[lane + 1]
+            u0, u1, u2, u3 = w[lane, j], w[lane, j + 1], w[lane, j + 2], w[lane, j + 3]
+            v = w[lane + 1]
+            v0, v1, v2, v3 = v[j], v[j + 1], v[j + 2], v[j + 3]
+            for at in range(samples):
+                z0 = _standard(a[at], means[0], scales[0], squared)
+                z1 = _standard(b[at], means[1], scales[1], squared)
+                z2 = _standard(c[at], means[2], scales[2], squared)
+                z3 = _standard(d[at], means[3], scales[3], squared)
+                first[at] += u0 * z0 + u1 * z1 + u2 * z2 + u3 * z3
+                second[at] += v0 * z0 + v1 * z1 + v2 * z2 + v3 * z3
+    out[:] = sums[: len(out)]
+
+
+@kernel
+def back_project_dosages(
+    dosages: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
+) -> None:
+    """As `back_project_codes`, from float32."""
+    last = len(scores) - 1
+    a, b, c, d = scores[0], scores[min(1, last)], scores[min(2, last)], scores[min(3, last)]
+    for variant in range(len(dosages)):
+        row, centre = dosages[variant], mean[variant]
+        one = two = three = four = 0.0
+        for at in range(len(row)):
+            value = _standard(row[at], centre, 1.0, False)
+            one += value * a[at]
+            two += value * b[at]
+            three += value * c[at]
+            four += value * d[at]
+        totals = (one, two, three, four)
+        for lane in range(len(out)):
+            out[lane, variant] = totals[lane] * scale[variant]
+
+
+@kernel
+def bit_planes(words: Array, planes: Array) -> None:
+    """Fill zeroed `planes` [variants, 2, words]: one bit a sample for "not 1" and one for "2"."""
+    width = planes.shape[2]
+    for variant in range(len(planes)):
+        shift, hom, two = np.uint64(2 * (variant % 4)), planes[variant, 0], planes[variant, 1]
+        for bit in range(8):
+            part = words[variant // 4, bit * width : (bit + 1) * width]
+            for at in range(width):
+                hom[at] |= (~part[at] >> shift & _BYTES) << np.uint64(bit)
+                two[at] |= (part[at] >> shift + np.uint64(1) & _BYTES) << np.uint64(bit)
+
+
+@kernel
+def correlate_planes(
+    planes: Array, mean: Floats, scale: Floats, samples: int, start: int, out: Array
+) -> None:
+    """Fill `out[i, j]` with r between variants `start + i` and `start + j`, for j > i.
+
+    For complete calls only. With x = dosage - 1, a product is 0 unless both are homozygous, and is
+    then -1 if they differ: two bit counts give the sum exactly.
+    """
+    count, padding = len(planes), 64 * planes.shape[2] - samples
+    stop = start + len(out)
+    for band in range(start, stop, 32):  # rows that stay in the cache
+        for j in range(band + 1, count):
+            hom, two = planes[j, 0], planes[j, 1]
+            end = min(band + 32, stop, j)
+            for i in range(band, end, 2):
+                k = min(i + 1, end - 1)
+                i_hom, i_two, k_hom, k_two = planes[i, 0], planes[i, 1], planes[k, 0], planes[k, 1]
+                first = second = -padding
+                for at in range(len(hom)):
+                    both = hom[at] & i_hom[at]
+                    first += _popcount(both) - 2 * _popcount(both & (two[at] ^ i_two[at]))
+                    both = hom[at] & k_hom[at]
+                    second += _popcount(both) - 2 * _popcount(both & (two[at] ^ k_two[at]))
+                centre, factor = samples * (mean[j] - 1), scale[j] / (samples - 1)
+                out[i - start, j - start] = (first - centre * (mean[i] - 1)) * scale[i] * factor
+                out[k - start, j - start] = (second - centre * (mean[k] - 1)) * scale[k] * factor
+
+
+@kernel
+def pack_upper(rows: Array, out: Array) -> None:
+    """Copy what lies right of the diagonal, row after row. Rounding may pass 1; r may not."""
+    place = 0
+    for row in range(len(rows)):
+        values = rows[row, row + 1 :]
+        part = out[place : place + len(values)]
+        for at in range(len(values)):
+            part[at] = min(np.float32(1), max(np.float32(-1), values[at]))
+        place += len(values)
+
+
+@kernel
+def multiply_packed(upper: Array, vectors: Floats, out: Floats) -> None:
+    """Fill `out` with `vectors @ R`, where R has a unit diagonal and this packed upper triangle."""
+    count, place = vectors.shape[1], 0
+    out[:] = vectors
+    for row in range(count - 1):
+        values = upper[place : place + count - 1 - row]
+        place += len(values)
+        for lane in range(len(vectors)):
+            later, sums, own = vectors[lane, row + 1 :], out[lane, row + 1 :], vectors[lane, row]
+            total = 0.0
+            for at in range(len(values)):
+                total += values[at] * later[at]
+                sums[at] += values[at] * own
+            out[lane, row] += total

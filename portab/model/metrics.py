@@ -1,0 +1,159 @@
+"""The rows of each command, as arithmetic on the values that `quantities` names.
+
+Values are arrays, real or complex, so that one function serves estimates, gradients and resamples.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from portab.model import forecast
+from portab.model.attribution import Counterfactual, attribute, two_factors
+from portab.model.questions import SIDES, error_of, population_of
+from portab.model.spec import Spec
+from portab.model.uncertainty import Values
+
+Rows = dict[tuple[str, str], Any]  # by metric and term
+
+ERROR_METRICS = (
+    "error", "rmse", "genetic_variance", "score_variance", "covariance", "explained", "slope", "r2"
+)  # fmt: skip
+
+
+def _positive(value: Any) -> Any:
+    return np.where(np.real(value) > 0, value, np.nan)
+
+
+@dataclass(frozen=True)
+class Metrics:
+    spec: Spec
+    identified: bool = True  # marginal effects, if any, could be solved
+    one_block: bool = False
+    estimator: forecast.Estimator = "hits"
+
+    def __call__(self, values: Values) -> Rows:
+        commands = {"decompose": self._decompose, "error": self._error, "forecast": self._forecast}
+        return commands[self.spec.command](values)
+
+    def _explained(self, values: Values, entry: str, *where: int) -> Any:
+        """A noisy covariance squares to too much, by its variance."""
+        covariance = (entry, *where)
+        squared = values[covariance] ** 2 - values["noise", covariance]
+        return squared / _positive(values["score", *where])
+
+    def _metric(self, values: Values, metric: str, side: str, *where: int) -> Any:
+        if metric == "explained":
+            return self._explained(values, f"covariance:{side}", *where)
+        return error_of({name: values[name, *where] for name in self.spec.entries}, side)
+
+    def counterfactual(self, values: Values) -> Counterfactual:
+        if self.spec.command == "forecast":
+            expected = forecast.counterfactuals(self.estimator, values)
+            return lambda a, b, _: expected[a, b]
+        return lambda a, b, e: self._metric(values, self.spec.metric, SIDES[e], a, b)
+
+    def _decompose(self, values: Values) -> Rows:
+        spec, value = self.spec, self.counterfactual(values)
+        source, target = (self._metric(values, spec.metric, SIDES[p], p) for p in range(2))
+        terms = attribute(value, spec.factors, spec.method)
+        if "ld" in terms and np.isnan(value(0, 1, 0) + value(1, 0, 0)).any():
+            paired = attribute(value, two_factors(spec.factors), spec.method)
+            terms = {"frequency": np.nan, "ld": np.nan, **paired}
+        between = (target - source) - (value(1, 1, 1) - value(0, 0, 0))
+        terms["between_blocks"] = between if spec.has_individuals or self.one_block else np.nan
+        rows = _rows(spec.metric, {**_gap(source, target), **terms})
+        if ("yy", 0) in values:
+            observed = [_observed(values, p) for p in range(2)]
+            for metric in observed[0]:
+                rows |= _rows(metric, _gap(observed[0][metric], observed[1][metric]))
+                if metric == "observed_mse":
+                    errors = [self._metric(values, "error", SIDES[p], p) for p in range(2)]
+                    rows[metric, "genetic"] = errors[1] - errors[0]
+                    rows[metric, "residual"] = rows[metric, "gap"] - rows[metric, "genetic"]
+        return rows
+
+    def _error(self, values: Values) -> Rows:
+        p = self.spec.populations - 1
+        score = values["score", p]
+        error = genetic = covariance = explained = np.nan
+        entry = self._covariance_entry("target")
+        if entry:
+            covariance, explained = values[entry, p], self._explained(values, entry, p)
+            error, genetic = values["error:target", p], values["genetic:target", p]
+            if entry.startswith("direct"):
+                error = error if self.identified else np.nan
+                genetic = error + 2 * covariance - score
+        elif ("ys", p) in values:
+            # The residual is independent of the score, so the trait stands in for g.
+            covariance = values["ys", p] / _positive(values["ss", p]) * score
+            explained = covariance**2 / _positive(score)
+        rmse = np.where(error == 0, 0, np.sqrt(_positive(error)))
+        slope, r2 = covariance / _positive(score), explained / _positive(genetic)
+        found = (error, rmse, genetic, score, covariance, explained, slope, r2)
+        rows: Rows = {(name, "target"): x for name, x in zip(ERROR_METRICS, found, strict=True)}
+        if ("yy", p) in values:
+            observed = _observed(values, p)
+            rows |= {(metric, "target"): each for metric, each in observed.items()}
+            rows["residual_variance", "target"] = observed["observed_mse"] - error
+        return rows
+
+    def _covariance_entry(self, side: str) -> str | None:
+        names = (f"direct:{side}", f"covariance:{side}")
+        return next((name for name in names if name in self.spec.entries), None)
+
+    def _forecast(self, values: Values) -> Rows:
+        spec, value = self.spec, self.counterfactual(values)
+        source, equal_effects = value(0, 0, 0), value(1, 1, 0)
+        target = equal_effects * spec.effect_correlation**2
+        terms = attribute(value, forecast_factors(spec.factors), spec.method)
+        if spec.effect_correlation != 1:
+            terms["assumed_correlation"] = target - equal_effects
+        # The estimators assume no LD between blocks, so nothing is left over.
+        rows = _rows("explained", {**_gap(source, target), **terms, "between_blocks": 0 * source})
+        accuracy = [self._accuracy(values, side) for side in SIDES]
+        observed = (
+            np.nan
+            if accuracy[0] is None or accuracy[1] is None
+            else accuracy[1] / _positive(accuracy[0])
+        )
+        relative = {"forecast": target / source, "observed": observed}
+        if accuracy[0] is not None and accuracy[1] is not None:
+            relative["gap"] = observed - 1
+            relative |= {factor: term / source for factor, term in terms.items()}
+            relative["unexplained"] = observed - target / source
+        return rows | _rows("relative_accuracy", relative)
+
+    def _accuracy(self, values: Values, side: str) -> Any:
+        """The share of the trait's variance that the score is seen to explain, or None."""
+        p = population_of(side, 2)
+        if side == "source" and self.spec.source_r2:
+            return np.float64(self.spec.source_r2)
+        if ("yy", p) in values:
+            # Even a useless score has an expected R² of 1 / (n - 1).
+            freedom = (self.spec.sizes[p] or 0) - 1 - self.spec.covariates[p]
+            return 1 - (1 - _observed(values, p)["observed_r2"]) * freedom / (freedom - 1)
+        entry = self._covariance_entry(side)
+        return self._explained(values, entry, p) if entry else None
+
+
+def forecast_factors(factors: Sequence[str]) -> list[str]:
+    return [factor for factor in factors if factor != "effects"]
+
+
+def _gap(source: Any, target: Any) -> dict[str, Any]:
+    return {"source": source, "target": target, "gap": target - source}
+
+
+def _rows(metric: str, terms: Mapping[str, Any]) -> Rows:
+    return {(metric, term): value for term, value in terms.items()}
+
+
+def _observed(values: Values, p: int) -> dict[str, Any]:
+    trait, covariance, score = values["yy", p], values["ys", p], values["ss", p]
+    return {
+        "observed_mse": trait - 2 * covariance + score,
+        "observed_r2": covariance**2 / _positive(trait * score),
+        "observed_slope": covariance / _positive(score),
+    }

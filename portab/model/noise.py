@@ -1,0 +1,100 @@
+"""What noise in the effects adds to the forms: a bias, to subtract, and a variance.
+
+With noise of covariance V, a form x' R x is too large by tr(R V). Its variance has a linear part,
+4 x' R V R x, and a quadratic part, 2 tr(R V R V).
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from portab.arrays import Floats, Indices
+from portab.ld.forms import Forms
+from portab.ld.panels import Panel
+from portab.model.clusters import Cluster, Solution
+
+
+@dataclass(frozen=True)
+class IndependentNoise:
+    sides: Sequence[str]  # both, if they share a table
+    se: Floats
+
+
+class BlockNoise:
+    """The noise of one block. `names` are those of the forms' vectors, `rows` the block's."""
+
+    def __init__(
+        self, forms: Forms, names: Sequence[str], rows: Indices, scales: Floats, pulls: Floats
+    ) -> None:
+        self._rows = rows
+        self._needs_ld = [number for number, each in enumerate(forms.entries) if not each.diagonal]
+        self._first = [forms.entries[number].first for number in self._needs_ld]
+        self._second = [forms.entries[number].second for number in self._needs_ld]
+        shape = (*pulls.shape[:2], len(forms.entries), len(rows))
+        self.bias = np.zeros(shape)  # [a, b, entries, variants]
+        self.linear, self.quadratic = np.zeros((2, *[int(np.prod(shape[:3]))] * 2))
+        self._loadings, self.gradients = {}, {}
+        for side in {"source", "target"}.intersection(names):
+            vector = names.index(side)
+            loading = forms.mix[None, :, vector, None] * scales[:, None, vector]
+            self._loadings[side], self.gradients[side] = loading, np.zeros(shape)
+            self.gradients[side][:, :, self._needs_ld] = (
+                loading[:, None, self._first] * pulls[:, :, self._second]
+                + loading[:, None, self._second] * pulls[:, :, self._first]
+            )
+
+    def add_independent(self, noise: IndependentNoise) -> None:
+        se = noise.se[self._rows]
+        loading = np.sum([self._loadings[side] for side in noise.sides], axis=0) * se
+        bias = np.zeros(self.bias.shape)
+        bias[:, :, self._needs_ld] = (loading[:, self._first] * loading[:, self._second])[:, None]
+        self.bias += bias
+        # Without R, only the diagonal of the quadratic part is known; intervals err on the wide side.
+        self._add(np.sum([self.gradients[side] for side in noise.sides], axis=0) * se, bias)
+
+    def add_cluster(self, cluster: Cluster) -> None:
+        places = np.searchsorted(self._rows, cluster.rows)
+        loading = np.sum(
+            [self._loadings[side][..., places, None] * x for side, x in cluster.factors.items()],
+            axis=0,
+        )
+        left = loading[:, None, self._first]
+        right = cluster.correlations[:, :, None] @ loading[:, None, self._second]
+        bias = np.zeros((*self.bias.shape[:3], len(places)))
+        bias[:, :, self._needs_ld] = (left * right).sum(axis=-1)
+        self.bias[..., places] += bias
+        kernel = np.zeros((*self.bias.shape[:3], *[loading.shape[-1]] * 2))
+        kernel[:, :, self._needs_ld] = left.swapaxes(-1, -2) @ right
+        linear = [self.gradients[side][..., places] @ x for side, x in cluster.factors.items()]
+        self._add(np.sum(linear, axis=0), (kernel + kernel.swapaxes(-1, -2)) / 2)
+
+    def _add(self, linear: Floats, kernel: Floats) -> None:
+        linear, kernel = linear.reshape(len(self.linear), -1), kernel.reshape(len(self.linear), -1)
+        self.linear += linear @ linear.T
+        self.quadratic += 2 * kernel @ kernel.T
+
+    def solve_influence(
+        self, side: str, rows: Indices, solution: Solution, panel: Panel, sd: Floats, per_sd: bool
+    ) -> Floats:
+        """Each sample's influence [a, b, entries, samples] through the LD that solved the effects.
+
+        The effects solve `covariance @ joint = variance * marginal`, so they move by
+        `inverse @ (g² * marginal - g * (g' joint))` for a sample's centred genotypes g.
+        """
+        gradient = self.gradients[side][..., np.searchsorted(self._rows, rows)]
+        adjoint = gradient.reshape(-1, len(rows)) @ solution.inverse
+        on_squares = adjoint * sd**2 * solution.marginal
+        if per_sd:  # R alone moves, and its diagonal stays 1
+            covariance = np.linalg.pinv(solution.inverse, hermitian=True)
+            on_squares = (on_squares + adjoint @ covariance * solution.solved) / 2
+        genetic = panel.project((sd * solution.solved)[None])
+        influence = panel.project(on_squares, True) - panel.project(adjoint * sd) * genetic
+        return influence.reshape(*gradient.shape[:3], -1)
+
+
+def clusters_by_block(clusters: Sequence[Cluster], labels: Indices) -> Mapping[int, list[Cluster]]:
+    found: dict[int, list[Cluster]] = {}
+    for cluster in clusters:
+        found.setdefault(int(labels[cluster.rows[0]]), []).append(cluster)
+    return found

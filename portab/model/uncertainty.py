@@ -1,0 +1,96 @@
+"""Standard errors of any smooth function of estimated quantities, by the delta method."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from portab.arrays import Floats, Indices
+
+Name = TypeVar("Name")
+Values = Mapping[Any, Any]
+Statistic = Callable[[Values], Mapping[Name, Any]]
+
+NORMAL_975 = 1.959963984540054
+
+
+@dataclass
+class _Noise:
+    keys: Sequence[Hashable]
+    first: Floats
+    second: Floats
+
+
+@dataclass
+class Quantities:
+    """Estimates, with each sample's influence on them in each population."""
+
+    values: dict[Hashable, float] = field(default_factory=dict)
+    influences: dict[Hashable, Mapping[int, Floats]] = field(default_factory=dict)
+    _noises: list[_Noise] = field(default_factory=list)
+
+    def add(
+        self, key: Hashable, value: float, influence: Mapping[int, Floats] | None = None
+    ) -> None:
+        """`influence` is by population and need not be centred; the estimate moves by its mean."""
+        self.values[key] = value
+        self.influences[key] = influence or {}
+
+    def add_noise(
+        self, keys: Sequence[Hashable], first: Floats, second: Floats | None = None
+    ) -> None:
+        """Covariances [keys, keys] from noise in the effects: its linear and its quadratic part."""
+        self._noises.append(_Noise(keys, first, np.zeros_like(first) if second is None else second))
+
+    def gradients(self, statistic: Statistic[Name]) -> dict[Name, Floats]:
+        """Exact, by complex steps: the statistic may use only arithmetic on its values."""
+        step = 1e-100
+        stepped = np.array(list(self.values.values()))[:, None] + 1j * step * np.eye(
+            len(self.values)
+        )
+        results = evaluate(statistic, dict(zip(self.values, stepped, strict=True)))
+        size = len(self.values)
+        return {name: np.imag(each) / step * np.ones(size) for name, each in results.items()}
+
+    def sampling_variance(self, gradient: Floats, shared: tuple[Indices, Indices]) -> float:
+        """`shared` are the places, in each population, of the samples that both hold."""
+        totals: dict[int, Any] = {}
+        for slope, influence in zip(gradient, self.influences.values(), strict=True):
+            for population, each in influence.items() if slope else ():
+                totals[population] = totals.get(population, 0) + slope * each
+        parts = {
+            key: (each - each.mean()) / np.sqrt(len(each) * (len(each) - 1))
+            for key, each in totals.items()
+        }
+        if len(parts) == 2:
+            parts[0][shared[0]] += parts[1][shared[1]]
+            parts[1][shared[1]] = 0
+        return float(sum(each @ each for each in parts.values()))
+
+    def noise_variance(self, gradient: Floats) -> float:
+        slopes, total = dict(zip(self.values, gradient, strict=True)), 0.0
+        for noise in self._noises:
+            along = np.array([slopes[key] for key in noise.keys])
+            first, second = along @ noise.first @ along, along @ noise.second @ along
+            # The linear part, taken at the noisy effects, counts the quadratic part twice over.
+            total += max(first - second, second, 0.0)
+        return total
+
+
+def evaluate(statistic: Statistic[Name], values: Values) -> Mapping[Name, Any]:
+    """What cannot be computed, such as a ratio to zero, is NaN."""
+    with np.errstate(all="ignore"):
+        return statistic({key: np.asarray(value) for key, value in values.items()})
+
+
+def resample(
+    sizes: Sequence[int], shared: tuple[Indices, Indices], generator: np.random.Generator
+) -> list[Indices]:
+    """One bootstrap draw of each population's samples. A shared sample is drawn for both."""
+    both = generator.integers(len(shared[0]), size=len(shared[0])) if len(shared[0]) else shared[0]
+    draws = []
+    for size, common in zip(sizes, shared, strict=False):
+        own = np.setdiff1d(np.arange(size), common)
+        draws.append(np.concatenate([common[both], generator.choice(own, len(own))]))
+    return draws

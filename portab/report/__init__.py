@@ -1,0 +1,1 @@
+"""Results as TSV, JSON, a terminal table, HTML and figures."""

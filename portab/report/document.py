@@ -1,0 +1,110 @@
+"""A result, as the JSON document from which every other form is made."""
+
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from portab.errors import InputError
+from portab.files.archive import check_format
+from portab.files.reading import opened
+from portab.files.writing import safe_text
+
+KIND, VERSION = "report", 1
+COLUMNS = ("score", "metric", "term", "estimate", "se", "ci_low", "ci_high", "share")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the TSV; None stands for NA."""
+
+    score: str
+    metric: str
+    term: str
+    estimate: float | None
+    se: float | None
+    ci_low: float | None
+    ci_high: float | None
+    share: float | None
+
+
+@dataclass(frozen=True)
+class Report:
+    """`document` is the JSON report, whose keys docs/outputs.md defines."""
+
+    document: Mapping[str, Any]
+
+    @staticmethod
+    def of(command: str, **parts: Any) -> "Report":
+        head = {"format": f"portab {KIND}", "format_version": VERSION, "command": command}
+        return Report(_plain({**head, "rows": [], "scores": [], "intervals": {}, **parts}))
+
+    @staticmethod
+    def read(path: str | os.PathLike[str]) -> "Report":
+        name = os.fspath(path)
+        with opened(name) as file:
+            try:
+                report = Report(json.load(file))
+                check_format(name, report.document, KIND, VERSION)
+                report.rows, report.scores, report.notes, report.warnings  # noqa: B018
+            except (ValueError, KeyError, TypeError, RecursionError) as error:
+                raise InputError(
+                    f"{name}: this is not a whole JSON report of portab ({error}). Make it again."
+                ) from None
+        return report
+
+    @property
+    def command(self) -> str:
+        return str(self.document["command"])
+
+    @property
+    def rows(self) -> list[Row]:
+        return [Row(**row) for row in self.document["rows"]]
+
+    @property
+    def scores(self) -> Sequence[Mapping[str, Any]]:
+        """For each score: its match counts, counterfactuals, diagnostics and regions."""
+        return list(self.document["scores"])
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.document["warnings"])
+
+    @property
+    def notes(self) -> list[str]:
+        covers = self.document["intervals"].get("covers")
+        return [*([covers] if covers else []), *self.document["notes"]]
+
+    def row(self, term: str, metric: str | None = None, score: str | None = None) -> Row:
+        """The first row that fits: by default of the main metric and the first score."""
+        for row in self.rows:
+            if row.term == term and metric in (None, row.metric) and score in (None, row.score):
+                return row
+        raise KeyError((term, metric, score))
+
+    def to_json(self) -> str:
+        return json.dumps(self.document, indent=1, allow_nan=False) + "\n"
+
+    def to_tsv(self) -> str:
+        lines = [
+            COLUMNS,
+            *([_cell(row[name]) for name in COLUMNS] for row in self.document["rows"]),
+        ]
+        return "".join("\t".join(line) + "\n" for line in lines)
+
+
+def _cell(value: str | float | None) -> str:
+    return "NA" if value is None else safe_text(value) if isinstance(value, str) else repr(value)
+
+
+def _plain(value: Any) -> Any:
+    """JSON's own types, with None for what is not a number."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value

@@ -1,0 +1,23 @@
+"""Write a report in the form that each path's extension names."""
+
+from collections.abc import Sequence
+
+from portab.files.writing import Outputs
+from portab.report.document import Report
+
+
+def write_report(report: Report, paths: Sequence[str], outputs: Outputs) -> None:
+    for path in paths:
+        form, draft = path.rsplit(".", 1)[-1].lower(), outputs.draft(path)
+        if form in ("tsv", "json"):
+            draft.write_text(
+                report.to_tsv() if form == "tsv" else report.to_json(), "utf-8", "replace"
+            )
+        elif form == "html":
+            from portab.report.page import render_page
+
+            draft.write_text(render_page(report), "utf-8", "replace")
+        else:
+            from portab.report.figures import save_waterfall
+
+            save_waterfall(report, draft, form)

@@ -1,0 +1,243 @@
+"""Account for every row of a score's tables: what was used, what was lost, and how much it weighs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from portab.align.scores import AlignedScore
+from portab.align.variables import Counted, Located
+from portab.arrays import Array, Floats, Indices, Mask
+from portab.genome import chromosomes_of, is_placed, positions_of
+from portab.ld.forms import UNIT, Entry, Forms, Rules
+from portab.ld.store import StorePopulation
+from portab.ld.sweep import Sweep
+from portab.model.diagnostics import opposed
+from portab.model.questions import population_of
+from portab.runs.study import Study
+from portab.tables.status import Status
+
+HEAVIEST = 10
+CELLS = (len(Status), 4)  # by status, and by the bits of the inputs that caused it
+_LACKED = (Status.ABSENT, Status.ALLELE_MISMATCH)
+_READ = (Status.USED, Status.LOW_CALL_RATE, Status.FIXED)
+
+
+def roles(score: AlignedScore) -> dict[str, Located]:
+    tables = {f"{side}_effects": each.located for side, each in score.effects.items()}
+    if len(set(tables.values())) < len(tables):
+        tables = {"effects": tables["target_effects"]}
+    return {"score": score.score, **tables}
+
+
+def homes(study: Study, located: Located) -> Indices:
+    """The chromosome on which each row is counted: where it matched, else where it claims to be."""
+    rows = located.table.rows
+    stated = rows.loci if rows.loci is not None else rows.harmonized_loci
+    found = np.zeros(len(rows), np.int64) if stated is None else chromosomes_of(stated)
+    for search, match in zip(study.searches, located.matches, strict=True):
+        matched = np.flatnonzero(match.variant >= 0)
+        found[matched] = chromosomes_of(search.variants.loci[match.variant[matched]])
+    return found
+
+
+def chromosomes_needed(study: Study) -> list[int]:
+    """Those on which any row matched, in any population."""
+    loci = [
+        search.variants.loci[match.variant[match.variant >= 0]]
+        for score in study.scores
+        for located in score.status
+        for search, match in zip(study.searches, located.matches, strict=True)
+    ]
+    return np.flatnonzero(np.bincount(chromosomes_of(np.concatenate(loci)))).tolist()  # type: ignore[no-any-return]
+
+
+@dataclass
+class Account:
+    """One table's rows, for one score. `own` are those that this run answers for."""
+
+    located: Located
+    status: Array
+    lacking: Array
+    own: Mask
+    skipped: int
+
+    @staticmethod
+    def open(
+        study: Study, score: AlignedScore, located: Located, needed: Sequence[int]
+    ) -> "Account":
+        """`needed` are the chromosomes of all the shards; the first takes the homeless rows."""
+        status, own, skipped = (
+            score.status[located].copy(),
+            np.ones(len(located.status), bool),
+            located.table.skipped,
+        )
+        lacking = located.lacking.copy()
+        if located is score.score:
+            np.copyto(lacking, score.missed_by, where=status == Status.NO_EFFECT)
+        if study.chromosome:
+            home = homes(study, located)
+            if study.request.shard and needed:
+                home[~np.isin(home, needed)] = needed[0]
+                skipped *= study.chromosome == needed[0]
+            own = home == study.chromosome
+        return Account(located, status, lacking, own, skipped)
+
+    def counts(self) -> Floats:
+        counts = self._by_cell(self.own)
+        counts[Status.NOT_IN_SCORE, 0] += self.skipped
+        return counts
+
+    def _by_cell(self, weights: Array) -> Floats:
+        cells = self.status * CELLS[1] + self.lacking
+        return np.bincount(cells, weights, CELLS[0] * CELLS[1]).reshape(CELLS).astype(float)
+
+    def settle(self, sweep: Sweep) -> None:
+        """Leave out what the genotypes have ruled out."""
+        rows = np.flatnonzero(self.own & (self.status == Status.USED))
+        rows = rows[~sweep.usable[self.located.variable[rows]]]
+        moments = [each.take(self.located.variable[rows]) for each in sweep.moments]
+        uncalled, fixed = np.zeros((2, len(rows)), np.uint8)
+        for p, each in enumerate(moments):
+            uncalled |= (~sweep.rules.well_called(each)).view(np.uint8) << p
+            fixed |= (~each.varies).view(np.uint8) << p
+        self.status[rows] = np.where(uncalled, Status.LOW_CALL_RATE, Status.FIXED)
+        self.lacking[rows] = np.where(uncalled, uncalled, fixed)
+
+    def tally(
+        self, study: Study, sweep: Sweep, side: str, weigh: bool
+    ) -> tuple[dict[str, Array], list[dict[str, Any]]]:
+        """Sums that shards can add and, if `weigh`, the heaviest lost rows."""
+        located, used = self.located, self.own & (self.status == Status.USED)
+        sums: dict[str, Array] = {"counts": self.counts()}
+        sums["changes"] = np.array(
+            [
+                [np.count_nonzero(used & x) for x in (m.counts_ref, m.flipped)]
+                for m in located.matches
+            ],
+            float,
+        )
+        if located.table.rows.frequency is not None:
+            rows = np.flatnonzero(used)
+            seen = sweep.moments[population_of(side, len(sweep.moments))].frequency[
+                located.variable[rows]
+            ]
+            seen = np.where(located.sign[rows] < 0, 1 - seen, seen)
+            sums["opposed"] = opposed(seen, located.table.rows.frequency[rows])
+        if not weigh:
+            return sums, []
+        variance, sums["lost_part"] = self._variances(study, sweep)
+        known, squares = ~np.isnan(variance) & self.own, located.table.rows.effect**2
+        variance[~known] = 0
+        sums["known"] = self._by_cell(variance * squares)
+        sums["unknown"] = self._by_cell(squares * (self.own & ~known))
+        sums["variances"] = np.array([variance.sum(), np.count_nonzero(known)])
+        lost = self.own & ~used & ~np.isin(self.status, (Status.DUPLICATE, Status.OTHER_TEST))
+        heaviest = []
+        # Without a variance a row cannot be ranked among the others until the mean is known.
+        for group in (np.flatnonzero(lost & known), np.flatnonzero(lost & ~known)):
+            sizes = squares[group] * np.where(known[group], variance[group], 1)
+            for row in group[np.argsort(-sizes, kind="stable")[:HEAVIEST]].tolist():
+                heaviest.append(self._describe(row, float(variance[row]) if known[row] else None))
+        return sums, heaviest
+
+    def _variances(self, study: Study, sweep: Sweep) -> tuple[Floats, Floats]:
+        """Each row's variance, averaged over the populations that have it, or NaN; and the sums
+        for the variance of the lost part."""
+        located = self.located
+        total, count = np.zeros((2, len(self.status)))
+        # Only what this score uses counts as measured, or another score could change its result.
+        seen = np.flatnonzero(self.own & np.isin(self.status, _READ))
+        for each in sweep.moments:
+            total[seen] += each.variance[located.variable[seen]]
+            count[seen] += each.called[located.variable[seen]] > 0
+        unseen, parts = self.own & ~np.isin(self.status, _READ), []
+        for p, match in enumerate(located.matches):
+            rows = np.flatnonzero(unseen & (match.variant >= 0))
+            lacked = np.isin(self.status[rows], _LACKED) & (match.status[rows] == Status.USED)
+            counted = Counted(match.variant[rows], match.counts_ref[rows])
+            variance, part = _measure_alone(
+                study, p, counted, located.table.rows.effect[rows] * lacked
+            )
+            total[rows] += np.nan_to_num(variance)
+            count[rows] += ~np.isnan(variance)
+            parts.append(part)
+        if study.request.per_sd:
+            total, count = np.ones((2, len(self.status)))
+        return total / np.where(count > 0, count, np.nan), np.concatenate(parts)
+
+    def _describe(self, row: int, variance: float | None) -> dict[str, Any]:
+        rows = self.located.table.rows
+        loci = rows.loci if rows.loci is not None else rows.harmonized_loci
+        placed = loci is not None and is_placed(loci[row : row + 1])[0]
+        return {
+            "row": row,
+            "id": rows.ids[row].as_py() or None,
+            "position": f"{chromosomes_of(loci)[row]}:{positions_of(loci)[row]}"
+            if placed
+            else None,
+            "effect_allele": rows.effect_allele[row].as_py(),
+            "weight": float(rows.effect[row]),
+            "variance": variance,
+            "status": Status(self.status[row]).label,
+        }
+
+
+def _measure_alone(
+    study: Study, p: int, counted: Counted, weights: Floats
+) -> tuple[Floats, Floats]:
+    """The variances of some of one population's alleles, and their weighted sum for each sample.
+
+    A store gives that sum's variance within blocks instead.
+    """
+    population = study.selections[p].population(counted)
+    stored = isinstance(population, StorePopulation)
+    part = np.zeros(1 if stored else len(study.selections[p].samples))
+    if not len(counted):
+        return np.zeros(0), part
+    labels = (
+        population.labels
+        if isinstance(population, StorePopulation)
+        else np.zeros(len(counted), np.int64)
+    )
+    sweep = Sweep([population], labels, Rules(), study.workers)
+    forms = Forms(
+        np.arange(len(counted)),
+        [weights],
+        [UNIT if study.request.per_sd else 0],
+        np.ones((1, 1)),
+        [Entry(0, 0)],
+    )
+    for block in sweep.blocks([forms], "Reading lost variants"):
+        for sums in block.values():
+            part += sums.values.ravel() if stored else sums.scores[0][0, 0]
+    return np.where(sweep.moments[0].called > 0, sweep.moments[0].variance, np.nan), part
+
+
+def open_accounts(study: Study, needed: Sequence[int]) -> list[dict[str, Account]]:
+    return [
+        {
+            role: Account.open(study, score, located, needed)
+            for role, located in roles(score).items()
+        }
+        for score in study.scores
+    ]
+
+
+def is_gated(role: str, kind: str | None) -> bool:
+    return role == "score" or kind == "causal"
+
+
+def tally_accounts(
+    study: Study, sweep: Sweep, accounts: Mapping[str, Account]
+) -> tuple[dict[str, Array], dict[str, list[Any]]]:
+    sums, records = {}, {}
+    for role, account in accounts.items():
+        account.settle(sweep)
+        side = "target" if role in ("target_effects", "effects") else "source"
+        found, records[f"lost.{role}"] = account.tally(
+            study, sweep, side, is_gated(role, account.located.table.kind)
+        )
+        sums |= {f"{role}.{name}": each for name, each in found.items()}
+    return sums, records

@@ -1,0 +1,132 @@
+"""What `harmonize` saves: the aligned table, and optionally the matched genotypes."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from portab.align.scores import AlignedScore
+from portab.alleles import UNKNOWN, reverse_complement
+from portab.arrays import Indices, Mask, Strings
+from portab.errors import UsageError
+from portab.files.cells import strings
+from portab.files.writing import Outputs, constant, labels, write_table
+from portab.genome import chromosomes_of, positions_of
+from portab.genotypes import export
+from portab.genotypes.cohort import Cohort
+from portab.ld.sweep import Sweep
+from portab.runs.request import WEIGHTS, Request
+from portab.runs.study import SHARED, Study
+from portab.tables.status import Status
+
+
+def fileset_paths(request: Request) -> dict[str, list[str]]:
+    prefixes = {side: getattr(request, f"{side}_genotypes_out") for side in request.sides}
+    return {
+        side: [prefix.removesuffix(".pgen") + suffix for suffix in export.SUFFIXES]
+        for side, prefix in prefixes.items()
+        if prefix
+    }
+
+
+def write(study: Study, sweep: Sweep, outputs: Outputs) -> None:
+    for path in study.request.out:
+        parts = (_columns(study, sweep, score) for score in study.scores)
+        write_table(path, outputs.draft(path), parts, study.workers)
+    for side, paths in fileset_paths(study.request).items():
+        p = study.request.sides.index(side)
+        selection = study.selections[p]
+        if not isinstance(selection.origin, Cohort):
+            raise UsageError(
+                f"{selection.origin.name} is an LD store, and has no genotypes to write."
+            )
+        rows = np.concatenate(
+            [
+                located.matches[p].variant[_used(study, sweep, status, located.variable)]
+                for score in study.scores
+                for located, status in score.status.items()
+            ]
+        )
+        if len(rows):
+            drafts = [outputs.draft(path, private=True) for path in paths]
+            export.write_fileset(selection.origin, rows, selection.samples, drafts, study.workers)
+
+
+def _used(study: Study, sweep: Sweep, status: Any, variable: Indices) -> Indices:
+    rows = np.flatnonzero(status == Status.USED)
+    return rows[sweep.usable[variable[rows]]]
+
+
+def _columns(study: Study, sweep: Sweep, score: AlignedScore) -> dict[str, Any]:
+    """The first three columns are those that `plink2 --score` reads by default."""
+    variants = study.searches[-1].variants
+    places = np.flatnonzero(sweep.usable[score.variables])
+    variables = score.variables[places]
+    # Each row keeps the effect allele of its table, the score's first, so that sums are unchanged.
+    variant, ref, sign = (np.zeros(len(study.loci), kind) for kind in (np.int64, bool, float))
+    unlisted: dict[int, str] = {}
+    for located, status in reversed(list(score.status.items())):
+        rows, match = _used(study, sweep, status, located.variable), located.matches[-1]
+        own = located.variable[rows]
+        variant[own], ref[own], sign[own] = (
+            match.variant[rows],
+            match.counts_ref[rows],
+            located.sign[rows],
+        )
+        for row in rows[(variants.pairs.second == UNKNOWN)[match.variant[rows]]].tolist():
+            table = located.table.rows
+            text = (
+                (table.other_allele if match.counts_ref[row] else table.effect_allele)[row]
+                .as_py()
+                .upper()
+            )
+            unlisted[located.variable[row]] = (
+                reverse_complement(text) if match.flipped[row] else text
+            )
+    variant, ref, sign, count = variant[variables], ref[variables], sign[variables], len(variables)
+    ref_allele, alt_allele = (
+        variants.ref.take(variant),
+        _with_unlisted(variants.alt.take(variant), variables, unlisted),
+    )
+    build = study.selections[-1].origin.build or score.score.matches[-1].build
+    columns = {
+        "id": variants.unique_ids.take(variant),
+        "effect_allele": pc.if_else(ref, ref_allele, alt_allele),
+        "weight": score.weights[places] * sign + 0.0,
+        "chrom": chromosomes_of(study.loci[variables]),
+        "pos": positions_of(study.loci[variables]),
+        "other_allele": pc.if_else(ref, alt_allele, ref_allele),
+        "effect_is_ref": labels(["FALSE", "TRUE"], ref),
+        "score": constant(score.name, count),
+        "build": constant(build or "NA", count),
+    }
+    if study.request.source_effects == WEIGHTS:
+        columns |= {"source_effect": columns["weight"], "source_kind": constant("joint", count)}
+    effects = dict(score.effects)
+    if len(effects) == 2 and effects["source"] is effects["target"]:
+        effects = {SHARED: effects["target"]}
+    for role, each in effects.items():
+        table = each.located.table
+        columns[f"{role}_effect"] = each.values[places] * sign + 0.0
+        columns[f"{role}_kind"] = constant(
+            f"{table.kind}{'_regression' * table.regression_errors}", count
+        )
+        for name, values in {"se": each.se, "n": each.n}.items():
+            if values is not None:
+                columns[f"{role}_{name}"] = values[places]
+        for number, draw in enumerate(() if each.draws is None else each.draws, 1):
+            columns[f"{role}_draw_{number}"] = draw[places] * sign
+    for side, moments in zip(study.request.sides, sweep.moments, strict=True):
+        frequency = moments.frequency[variables]
+        columns[f"{side}_frequency"] = np.where(sign < 0, 1 - frequency, frequency).astype(
+            np.float32
+        )
+    return columns
+
+
+def _with_unlisted(alt: Strings, variables: Indices, unlisted: dict[int, str]) -> Strings:
+    """Where the target has no ALT allele, the table's stands in."""
+    if not unlisted:
+        return alt
+    where: Mask = np.isin(variables, list(unlisted))
+    return pc.replace_with_mask(alt, where, strings(unlisted[each] for each in variables[where]))

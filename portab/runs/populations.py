@@ -1,0 +1,307 @@
+"""Open a population and choose its samples."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from portab.align.variables import Counted
+from portab.arrays import Floats, Indices, Mask, distinct
+from portab.errors import InputError, UsageError
+from portab.files.cells import is_any
+from portab.genome import AUTOSOMES, build_named, chromosome_number, expand_chromosomes
+from portab.genotypes import plink
+from portab.genotypes.cohort import Cohort
+from portab.genotypes.protocol import Samples
+from portab.ld.population import Population, SamplePopulation, covariate_basis
+from portab.ld.store import Store, StorePopulation, is_store
+from portab.runs.request import Request, flag
+from portab.tables.samples import SampleTable, read_keep_file, read_sample_table
+
+
+def named_build(request: Request, option: str) -> str | None:
+    text = getattr(request, option)
+    if text and not build_named(text):
+        raise UsageError(
+            f"{flag(option)} {text}: use GRCh37 (hg19), GRCh38 (hg38) or NCBI36 (hg18)."
+        )
+    return build_named(text or "")
+
+
+def named_chromosome(text: str | None) -> int | None:
+    if text and chromosome_number(text) not in AUTOSOMES:
+        raise UsageError(f"--chrom {text}: portab works on chromosomes 1 to 22. Name one of them.")
+    return chromosome_number(text) if text else None
+
+
+@dataclass(eq=False)
+class Selection:
+    """One side's population. A store has no `samples`."""
+
+    side: str
+    origin: Cohort | Store
+    samples: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+    covariates: Floats | None = None  # [samples, k]
+    trait: Floats | None = None
+    left_out: dict[str, int] = field(default_factory=dict)
+    tables: list[SampleTable] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def size(self) -> int | None:
+        return (
+            self.origin.manifest["samples"] if isinstance(self.origin, Store) else len(self.samples)
+        )
+
+    @property
+    def field(self) -> str:
+        if isinstance(self.origin, Store):
+            return str(self.origin.manifest["field"])
+        return "DS" if self.origin.dosages else "GT"
+
+    @property
+    def covariate_count(self) -> int:
+        if isinstance(self.origin, Store):
+            return int(self.origin.manifest["covariates"])
+        return 0 if self.covariates is None else len(covariate_basis(self.covariates))
+
+    def population(self, counted: Counted, resample: Indices | slice = slice(None)) -> Population:
+        if isinstance(self.origin, Store):
+            return StorePopulation(self.origin, counted)
+        columns = np.searchsorted(self.origin.decoding.samples, self.samples[resample])
+        basis = None if self.covariates is None else covariate_basis(self.covariates[resample])
+        return SamplePopulation(self.origin, columns, basis, counted)
+
+    def adjusted_trait(self, resample: Indices | slice = slice(None)) -> Floats | None:
+        if self.trait is None:
+            return None
+        trait: Floats = self.trait[resample] - self.trait[resample].mean()
+        if self.covariates is not None:
+            basis = covariate_basis(self.covariates[resample])
+            trait -= basis @ trait @ basis
+        return trait
+
+    def ids(self) -> list[str]:
+        return (
+            []
+            if isinstance(self.origin, Store)
+            else [self.origin.samples.ids[x] for x in self.samples]
+        )
+
+    def digest(self) -> str:
+        """Tells two selections apart without naming anyone."""
+        return hashlib.sha256("\n".join(self.ids()).encode()).hexdigest()
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.origin.name,
+            "kind": "LD store" if isinstance(self.origin, Store) else "genotypes",
+            "files": [{"path": path, "bytes": os.path.getsize(path)} for path in self.origin.paths],
+            "build": self.origin.build,
+            "genotype_field": self.field,
+            "samples": self.size,
+            "samples_left_out": self.left_out,
+            "covariates": self.covariate_count,
+        }
+
+    def keep(self, kept: Mask, reason: str) -> None:
+        if not kept.all():
+            self.left_out[reason] = int(np.count_nonzero(~kept))
+            self.warnings.append(
+                f"{self.left_out[reason]:,} {self.side} samples are left out: {reason}."
+            )
+        self.samples = self.samples[kept]
+        self.covariates = None if self.covariates is None else self.covariates[kept]
+        self.trait = None if self.trait is None else self.trait[kept]
+
+
+def open_origin(paths: Sequence[str], field: str, build: str | None) -> Cohort | Store:
+    name = ", ".join(paths)
+    files = [each for path in paths for each in expand_chromosomes(path, ("", *plink.SUFFIXES))]
+    stores = list(map(is_store, files))
+    if any(stores) and not all(stores):
+        raise InputError(f"{name}: one population mixes LD stores and genotypes. Give one kind.")
+    return Store(name, files, build) if stores[0] else Cohort(name, files, field, build)
+
+
+def select_populations(request: Request) -> list[Selection]:
+    """Source and target share one reader if they name the same files."""
+    selections: list[Selection] = []
+    tables: dict[str, SampleTable] = {}
+    builds = [named_build(request, f"{side}_build") for side in request.sides]
+    same = request.source == request.target
+    if same and None not in builds and builds[0] != builds[-1]:
+        raise UsageError("--source-build and --target-build differ, but the files are the same.")
+    for number, side in enumerate(request.sides):
+        if selections and same:
+            origin = selections[0].origin
+        else:
+            build = (builds[0] or builds[-1]) if same else builds[number]
+            origin = open_origin(getattr(request, side), request.genotype_field, build)
+        selections.append(
+            select(side, origin, getattr(request, f"{side}_samples"), request, tables)
+        )
+    prepare_reading(selections, named_chromosome(request.chrom))
+    return selections
+
+
+def prepare_reading(selections: Sequence[Selection], chromosome: int | None) -> None:
+    for origin in {each.origin for each in selections}:
+        if isinstance(origin, Cohort):
+            chosen = [each.samples for each in selections if each.origin is origin]
+            origin.decode(distinct(np.concatenate(chosen)), chromosome)
+
+
+def select(
+    side: str,
+    origin: Cohort | Store,
+    choice: str | None,
+    request: Request,
+    read: dict[str, SampleTable],
+) -> Selection:
+    """`read` holds the sample tables read so far, since a pipe can be read only once."""
+    selection = Selection(side, origin)
+    if isinstance(origin, Store):
+        _check_store_options(origin, choice, request)
+        return selection
+
+    def table(paths: Sequence[str]) -> SampleTable:
+        path = paths[0 if side == "source" else -1]
+        if path not in read:
+            read[path] = read_sample_table(path)
+        selection.tables.append(read[path])
+        return read[path]
+
+    def values_from(found: SampleTable, values: Floats) -> Floats:
+        rows = found.rows_for(samples.ids, samples.families)[selection.samples]
+        return np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])[rows]
+
+    samples = origin.samples
+    selection.samples = np.arange(len(samples.ids))
+    if choice and "=" in choice and not os.path.exists(choice):
+        selection.samples = _by_label(
+            samples, choice, table(request.sample_table) if request.sample_table else None
+        )
+    elif choice:
+        selection.samples = _by_keep_file(selection, samples, choice)
+    if request.covariates:
+        found = table(request.covariates)
+        selection.covariates = values_from(found, found.covariates())
+        selection.keep(
+            ~np.isnan(selection.covariates).any(axis=1), f"no covariates in {found.path}"
+        )
+    if request.phenotypes and request.trait:
+        found = table(request.phenotypes)
+        trait = values_from(found, found.trait(request.trait))
+        stated_otherwise = request.source_r2 or request.source_effects
+        if not (request.command == "forecast" and side == "source" and stated_otherwise):
+            selection.trait = trait
+            selection.keep(~np.isnan(trait), f"no {request.trait} in {found.path}")
+    selection.keep(~_has_selected_parent(samples, selection.samples), "a parent is also selected")
+    _check_size(selection, choice)
+    return selection
+
+
+def _check_store_options(store: Store, choice: str | None, request: Request) -> None:
+    needs_individuals = {
+        "a choice of samples": choice,
+        "--phenotypes": request.phenotypes,
+        "--bootstrap": request.bootstrap,
+        "--covariates": request.covariates and not store.manifest["covariates"],
+        "forecast": request.command == "forecast",
+        "ldmat": request.command == "ldmat",
+    }
+    for what, asked in needs_individuals.items():
+        if asked:
+            raise UsageError(
+                f"{store.name} is an LD store, which holds no individuals, and {what} needs them. "
+                "Give the genotypes instead."
+            )
+    if store.manifest["covariates"] and request.variance == "hwe":
+        raise UsageError(
+            f"{store.name} is adjusted for covariates, which --variance hwe would undo."
+        )
+
+
+def _check_size(selection: Selection, choice: str | None) -> None:
+    count = len(selection.samples)
+    least = 2 + (selection.covariate_count if count > 1 else 0) + (selection.trait is not None)
+    if count < least:
+        lost = "".join(f"; {n:,} left out: {why}" for why, n in selection.left_out.items())
+        raise InputError(
+            f"{selection.origin.name}: the selection {choice or 'of all samples'} leaves {count} "
+            f"sample{'s' * (count != 1)}{lost}. A variance needs at least {least}; select more."
+        )
+
+
+def _by_label(samples: Samples, choice: str, table: SampleTable | None) -> Indices:
+    name, _, listed = choice.partition("=")
+    rows = np.arange(len(samples.ids))
+    own = (
+        SampleTable(samples.path, None, samples.ids, samples.families, samples.labels)
+        if samples.labels
+        else None
+    )
+    if table and (table.has(name.strip()) or not own or not own.has(name.strip())):
+        rows = table.rows_for(samples.ids, samples.families)
+    elif not (table := own):
+        raise InputError(
+            f"{samples.path} has no sample labels for {choice}. Give them with --sample-table, or "
+            "give a keep file."
+        )
+    cells = table.rows[table.column(name.strip())]
+    chosen = np.zeros(len(cells) + 1, bool)  # the spare last place is for samples without a row
+    for value in map(str.strip, listed.split(",")):
+        exact = pc.equal(cells, value).to_numpy(zero_copy_only=False)
+        found = exact if exact.any() else is_any(cells, [value.lower()])
+        if not found.any():
+            known = ", ".join(sorted(pc.unique(cells).to_pylist())[:30])
+            raise InputError(
+                f"{table.path}: no sample has {name}={value}. The values are: {known}."
+            )
+        chosen[:-1] |= found
+    return np.flatnonzero(chosen[rows])
+
+
+def _by_keep_file(selection: Selection, samples: Samples, path: str) -> Indices:
+    known = set(samples.ids)
+    table = read_keep_file(path, known)
+    selection.tables.append(table)
+    if absent := list(dict.fromkeys(name for name in table.ids if name not in known)):
+        selection.left_out["in the keep file but not in the genotypes"] = len(absent)
+        more = f" and {len(absent) - 10:,} more" if len(absent) > 10 else ""
+        selection.warnings.append(
+            f"{path}: {len(absent):,} IDs are not in {samples.path}: {', '.join(absent[:10])}{more}."
+        )
+    return np.flatnonzero(table.rows_for(samples.ids, samples.families, repeats=True) >= 0)
+
+
+def _has_selected_parent(samples: Samples, chosen: Indices) -> Mask:
+    if not samples.parents:
+        return np.zeros(len(chosen), bool)
+    # Family IDs count only where sample IDs repeat.
+    families = samples.families if len(set(samples.ids)) < len(samples.ids) else None
+    keys = [(families[x] if families else "", samples.ids[x]) for x in chosen.tolist()]
+    selected = {key for key in keys if key[1] != "0"}
+    return np.array(
+        [
+            any(parent != name and (family, parent) in selected for parent in samples.parents[x])
+            for x, (family, name) in zip(chosen.tolist(), keys, strict=True)
+        ],
+        bool,
+    )
+
+
+def shared_samples(selections: Sequence[Selection]) -> tuple[Indices, Indices]:
+    """The places in each population of the samples that both hold."""
+    first, last = selections[0], selections[-1]
+    if first is last:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    same_files = first.origin is last.origin
+    keys = [each.samples if same_files else np.array(each.ids(), str) for each in (first, last)]
+    _, in_first, in_last = np.intersect1d(keys[0], keys[1], return_indices=True)
+    return in_first, in_last

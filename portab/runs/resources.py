@@ -1,0 +1,20 @@
+"""The threads of one run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy  # noqa: F401  (its BLAS must be loaded before it can be limited)
+from threadpoolctl import threadpool_limits
+
+from portab.errors import UsageError
+from portab.parallel import Workers, allowed_threads
+from portab.runs.request import MOST_THREADS, Progress
+
+
+@contextmanager
+def running(threads: int | None, progress: Progress | None) -> Iterator[Workers]:
+    """Our own pool does all the parallel work; BLAS threads would reorder its sums."""
+    if threads is not None and not 1 <= threads <= MOST_THREADS:
+        raise UsageError(f"--threads must be from 1 to {MOST_THREADS}.")
+    with threadpool_limits(1), Workers(threads or allowed_threads(), progress) as workers:
+        yield workers

@@ -1,0 +1,1 @@
+"""Score, effect, sample and LD tables in their many layouts."""

@@ -1,0 +1,138 @@
+"""Read a score or effect table from one file, or from one file per chromosome."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from portab.arrays import Array, Mask
+from portab.errors import InputError
+from portab.files.cells import Rows, is_missing
+from portab.files.reading import LineBlocks
+from portab.genome import build_named, expand_chromosomes
+from portab.parallel import Workers
+from portab.tables.effect_file import EffectFile
+from portab.tables.effects import EffectRows, EffectTable, TableFile
+from portab.tables.layouts import ALIGNED, Kind
+
+Needed = Callable[[EffectRows], Mask]
+
+
+class EffectReader:
+    """Reads the headers at once and the rows on request, each only once, so that pipes work."""
+
+    def __init__(
+        self,
+        path: str,
+        mapping: Mapping[str, str],
+        kind: Kind | None = None,
+        build: str | None = None,
+        source: LineBlocks | None = None,
+    ) -> None:
+        self.path, self._given_build = path, build
+        sources = [source or LineBlocks(each, checksum=True) for each in expand_chromosomes(path)]
+        self.files = [EffectFile(each, mapping, kind) for each in sources]
+        first = self.files[0]
+        for file in self.files:
+            if (file.table.columns, file.kind) != (first.table.columns, first.kind):
+                raise InputError(
+                    f"{file.path}: its columns or kind differ from those of {first.path}. "
+                    "Files for one table must have one layout."
+                )
+        self.kind, self.is_aligned = first.kind, first.layout is ALIGNED
+
+    def read(
+        self, workers: Workers, *, is_score: bool, needed: Needed | None = None
+    ) -> EffectTable:
+        """`needed` picks the rows to keep, so that a large GWAS never has to fit in memory."""
+        parts, files, notes = [], [], []
+        for file in self.files:
+
+            def convert(rows: Rows, file: EffectFile = file) -> tuple[EffectRows, Array]:
+                converted = file.convert(rows, is_score=is_score)
+                keep = needed(converted) if needed else None
+                if keep is None:
+                    return converted, np.zeros(0, np.uint32)
+                return converted.take(np.flatnonzero(keep)), rows.lines[~keep].astype(np.uint32)
+
+            unused = {"se", "n", "cases", "controls"} if is_score else set()
+            names = [name for role, name in file.roles.items() if role not in unused] + file.draws
+            blocks = list(file.table.map(names, convert, workers))
+            parts += [rows for rows, _ in blocks]
+            skipped = np.concatenate([lines for _, lines in blocks])
+            kept = sum(len(rows) for rows, _ in blocks)
+            notes += _check_row_count(file, kept + len(skipped), whole=len(self.files) == 1)
+            files.append(TableFile(file.path, file.table.source.sha256, kept, skipped))
+        if "odds_ratio" in self.files[0].roles:
+            ratio = self.files[0].roles["odds_ratio"]
+            notes.append(f"{self.path}: the effect is the natural log of its column {ratio}.")
+        return self._table(EffectRows.join(parts), files, notes)
+
+    def read_aligned(self, given_kind: Kind | None) -> dict[str, EffectTable]:
+        """The tables within an aligned table, under "score", "source", "target", "shared"."""
+        file = self.files[0]
+        if len(self.files) > 1:
+            raise InputError(f"{self.path}: give an aligned table as one file. Join them with cat.")
+        rows = file.table.read(name for name in file.table.columns if name)
+        _check_row_count(file, len(rows), whole=True)
+        files = [TableFile(file.path, file.table.source.sha256, len(rows), np.zeros(0, np.uint32))]
+        file.build = build_named(rows[file.table.column("build")][0].as_py())
+        draws, file.draws = file.table.columns, []
+        tables = {"score": self._table(file.convert(rows, is_score=True), files, [])}
+        for side in ("source", "target", "shared"):
+            if not file.table.find(f"{side}_effect"):
+                continue
+            for role in ("effect", "se", "n"):
+                file.roles[role] = file.table.find(f"{side}_{role}") or ""
+                if not file.roles[role] or is_missing(rows[file.roles[role]]).all():
+                    del file.roles[role]
+            file.draws = [name for name in draws if name.lower().startswith(f"{side}_draw_")]
+            kind = rows[file.table.column(f"{side}_kind")][0].as_py().lower()
+            file.metadata["effects_kind"] = kind.removesuffix("_regression")
+            file.kind = given_kind or file.stated_kind()
+            tables[side] = replace(
+                self._table(file.convert(rows, is_score=False), files, []),
+                regression_errors=kind.endswith("_regression"),
+            )
+        return tables
+
+    def _table(self, rows: EffectRows, files: list[TableFile], notes: list[str]) -> EffectTable:
+        first = self.files[0]
+        return EffectTable(
+            path=self.path,
+            name=first.metadata.get("pgs_id") or stem(self.path),
+            layout=first.layout,
+            kind=first.kind,
+            build=self._given_build or first.build,
+            harmonized_build=first.harmonized_build,
+            rows=rows,
+            files=files,
+            notes=notes,
+            regression_errors=first.layout.regression_errors,
+        )
+
+
+def stem(path: str) -> str:
+    """A file's name without its directory and its usual extensions."""
+    if path == "-" or path.startswith("/dev/"):
+        return "score"
+    name = re.sub(r"[._-]?(chr)?\{chrom\}", "", Path(path).name)
+    return re.sub(r"(\.(txt|tsv|csv))?(\.(b?gz|zst))?$", "", name, flags=re.IGNORECASE) or "score"
+
+
+def _check_row_count(file: EffectFile, count: int, *, whole: bool) -> list[str]:
+    if not count and whole:
+        raise InputError(f"{file.path}: the table has a header but no rows. Check the file.")
+    declared = file.metadata.get("variants_number") or file.metadata.get("number_of_variants", "")
+    if not declared.isdigit() or count >= int(declared):
+        return []
+    if not file.table.source.ends_in_newline:
+        raise InputError(
+            f"{file.path}: the file is truncated: it ends in mid-row after {count:,} of the "
+            f"{int(declared):,} rows that it declares. Download it again or, if it is a subset, "
+            "end its last line with a newline."
+        )
+    note = f"{file.path}: holds {count:,} of the {int(declared):,} rows that its header declares."
+    return [note] if whole else []

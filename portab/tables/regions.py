@@ -1,0 +1,39 @@
+"""BED files of LD blocks."""
+
+import numpy as np
+
+from portab.arrays import Indices
+from portab.errors import InputError
+from portab.files.delimited import TextTable, plain_name
+from portab.genome import AUTOSOMES, NOT_AUTOSOMAL, chromosome_number, chromosomes_of
+
+_NAMES = ["chrom", "start", "end"]
+
+
+def read_bed(path: str) -> tuple[Indices, str | None]:
+    """The sorted loci after which a block ends, and the file's checksum.
+
+    BED intervals are 0-based and half open, so `start end` holds positions start + 1 to end.
+    """
+
+    def is_header(cells: list[str]) -> bool:
+        return len(cells) >= 3 and plain_name(cells[1]) in ("start", "chromstart", "begin", "from")
+
+    def name_columns(cells: list[str]) -> list[str] | None:
+        named = len(cells) >= 3 and (chromosome_number(cells[0]) in AUTOSOMES or cells[2].isdigit())
+        return _NAMES if named and cells[1][:1].isdigit() else None
+
+    expected = "Blocks are chrom, none, a width such as 2Mb, or a BED file: chromosome, start, end."
+    table = TextTable(path, is_header, expected, name_columns, checksum=True, surplus_cells=True)
+    chrom, start, end = table.columns[:3]
+    rows = table.read([chrom, start, end])
+    starts, ends = rows.loci(chrom, start), rows.loci(chrom, end)
+    rows.require(ends > starts, end, "is not after the start. Correct the interval.")
+    autosomal = np.flatnonzero(chromosomes_of(starts) % NOT_AUTOSOMAL > 0)
+    if not len(autosomal):
+        raise InputError(f"{path}: no interval is on chromosomes 1 to 22. Check the first column.")
+    order = autosomal[np.argsort(starts[autosomal], kind="stable")]
+    overlapping = order[1:][starts[order][1:] < ends[order][:-1]]
+    if len(overlapping):
+        rows.refuse(overlapping[0], start, "lies in another interval. Blocks must not overlap.")
+    return np.unique([starts[order], ends[order]]), table.source.sha256
