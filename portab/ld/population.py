@@ -10,7 +10,7 @@ import numpy as np
 from portab.align.variables import Counted
 from portab.arrays import Array, Floats, Indices
 from portab.genotypes.cohort import Cohort
-from portab.ld import kernels
+from portab.ld import compiled
 from portab.ld.panels import CallPanel, DosagePanel, Panel, ResidualPanel, SamplePanel, empty_codes
 
 _PIECE_BYTES = 1 << 20  # of one read, so that it is still in the cache when it is packed
@@ -92,9 +92,9 @@ def read_together(populations: Sequence[SamplePopulation], variables: Indices) -
         filled[size:] = 0
         for chosen, out, tally in zip(columns, data, counts, strict=True):
             if packed:
-                kernels.pack(filled, chosen, row, out[start // 4 :], tally, start)
+                compiled.pack(filled, chosen, row, out[start // 4 :], tally, start)
             else:
-                kernels.gather(piece[:size].astype(np.float32, copy=False), chosen, out[rows])
+                compiled.gather(piece[:size].astype(np.float32, copy=False), chosen, out[rows])
     panels: list[SamplePanel] = []
     for each, values, tally in zip(populations, data, counts, strict=True):
         if packed:

@@ -17,7 +17,7 @@ from portab.errors import InputError
 from portab.files.archive import ArchiveWriter
 from portab.genome import chromosomes_of, positions_of
 from portab.genotypes.variants import Variants
-from portab.ld import kernels, store
+from portab.ld import compiled, store
 from portab.ld.blocks import Blocks
 from portab.ld.moments import Moments
 from portab.ld.panels import CallPanel, SamplePanel
@@ -113,7 +113,7 @@ class _Correlator:
         self._expanded: Array | None = None
         if isinstance(panel, CallPanel) and (panel.moments.called == samples).all():
             self._planes = np.zeros((self.size, 2, panel.data.shape[1] // 64), np.uint64)
-            kernels.bit_planes(panel.data.view(np.uint64), self._planes)
+            compiled.bit_planes(panel.data.view(np.uint64), self._planes)
         elif 4 * self.size * samples <= _EXPANDED_BYTES:
             self._expanded = panel.standardized()
 
@@ -122,7 +122,7 @@ class _Correlator:
         count, width = min(_TILE_ROWS, self.size - start), self.size - start
         tile = np.zeros((count, width), np.float32)
         if self._planes is not None and isinstance(panel := self._panel, CallPanel):
-            kernels.correlate_planes(
+            compiled.correlate_planes(
                 self._planes, panel.mean, panel.scale, self._samples, start, tile
             )
         else:
@@ -132,7 +132,7 @@ class _Correlator:
         if (self._signs < 0).any():
             tile *= self._signs[start : start + count, None] * self._signs[start:]
         upper = np.empty(count * width - count * (count + 1) // 2, np.float32)
-        kernels.pack_upper(tile, upper)
+        compiled.pack_upper(tile, upper)
         return upper
 
     def _slabs(self, start: int) -> Iterable[Array]:

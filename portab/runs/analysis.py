@@ -31,6 +31,8 @@ from portab.runs.shards import LISTED, Partial
 from portab.runs.study import Study
 from portab.runs.summary import refuse_unidentified
 
+_TALLIED_AT_ONCE = 1 << 15
+
 
 class Analysis:
     """`partial` holds the sums; `write` adds the tables that were asked for."""
@@ -112,15 +114,23 @@ class Analysis:
 
     def _diagnose(self, score: AlignedScore, evidence: Evidence) -> dict[str, Array]:
         study, scope = self.study, self.study.in_scope(score.variables)
-        usable = self.sweep.usable[evidence.variables]
-        rows = slice(None) if usable.all() else np.flatnonzero(usable)
-        variables = evidence.variables[rows]
+        rows = np.flatnonzero(self.sweep.usable[evidence.variables])
         pairs = study.searches[-1].variants.pairs
-        palindromic = (pairs.first + pairs.second == 5)[study.counted[-1].variant[variables]]
-        moments = [each.take(variables) for each in self.sweep.moments]
-        effects = {side: each.values[scope][rows] for side, each in score.effects.items()}
-        weights = evidence.vectors["weights"][rows]
-        sums = diagnostics.tally(moments, weights, effects, palindromic, study.request.per_sd)
+        effects = {side: each.values[scope] for side, each in score.effects.items()}
+
+        def tally(start: int) -> dict[str, Array]:
+            some = rows[start : start + _TALLIED_AT_ONCE]
+            variant = study.counted[-1].variant[evidence.variables[some]]
+            return diagnostics.tally(
+                [each.take(evidence.variables[some]) for each in self.sweep.moments],
+                evidence.vectors["weights"][some],
+                {side: each[some] for side, each in effects.items()},
+                pairs.first[variant] + pairs.second[variant] == 5,
+                study.request.per_sd,
+            )
+
+        parts = list(study.workers.map(tally, range(0, len(rows) + 1, _TALLIED_AT_ONCE)))
+        sums = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
         outside = ~score.in_score[scope][rows]
         listed = [each.listed[scope][rows] for each in score.effects.values()]
         in_one = outside & (listed[0] != listed[-1]) if listed else outside

@@ -6,6 +6,7 @@ from contextlib import closing
 from portab.errors import UsageError
 from portab.files.writing import Outputs
 from portab.genome import expand_chromosomes
+from portab.ld.compiled import warm_up
 from portab.ld.store import Store
 from portab.report.document import Report
 from portab.report.files import write_report
@@ -27,6 +28,7 @@ def analyse(request: Request, progress: Progress | None) -> Report:
         running(request.threads, progress) as workers,
         Study(request, outputs, workers) as study,
     ):
+        workers.submit(warm_up)
         study.align()
         analysis = Analysis(study)
         context = analysis.partial.context
