@@ -54,6 +54,7 @@ def describe(dosages, variance="empirical", covariates=None):
     if covariates is not None:
         design = np.column_stack([np.ones(len(dosages)), covariates])
         residuals = centred - design @ np.linalg.lstsq(design, centred, rcond=None)[0]
+        variances = variances * (len(design) - 1) / (len(design) - np.linalg.matrix_rank(design))
     remaining = (residuals**2).sum(axis=0) / np.where(varies, (centred**2).sum(axis=0), 1)
     spread = remaining > MIN_REMAINING_SHARE
 
@@ -176,7 +177,7 @@ def error(
 ):
     """Return the eight whole-sample metrics. `covariates` is one [samples, k] array.
 
-    With no source, the standardized scale multiplies the weights by the target's D.
+    The standardized scale takes the target as the source too.
     """
     (population,), weights, (effects,), _ = on_scale(
         [describe(target, variance, covariates)], weights, [effects], scale, per_sd
