@@ -50,13 +50,7 @@ def _add_lanes(typing: Any, one: Any, other: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda _, builder, __, values: builder.fadd(*values)
 
 
-def _count_bits(typing: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(values[0])
-
-
-_load, _store, _add, _popcount = map(
-    intrinsic, (_load_lanes, _store_lanes, _add_lanes, _count_bits)
-)
+_load, _store, _add = map(intrinsic, (_load_lanes, _store_lanes, _add_lanes))
 
 
 @inlined
@@ -317,74 +311,3 @@ def back_project_dosages(
         totals = (one, two, three, four)
         for lane in range(len(out)):
             out[lane, variant] = totals[lane] * scale[variant]
-
-
-@kernel
-def bit_planes(words: Array, planes: Array) -> None:
-    """Fill zeroed `planes` [variants, 2, words]: one bit a sample for "not 1" and one for "2"."""
-    width = planes.shape[2]
-    for variant in range(len(planes)):
-        shift, hom, two = np.uint64(2 * (variant % 4)), planes[variant, 0], planes[variant, 1]
-        for bit in range(8):
-            part = words[variant // 4, bit * width : (bit + 1) * width]
-            for at in range(width):
-                hom[at] |= (~part[at] >> shift & _BYTES) << np.uint64(bit)
-                two[at] |= (part[at] >> shift + np.uint64(1) & _BYTES) << np.uint64(bit)
-
-
-@kernel
-def correlate_planes(
-    planes: Array, mean: Floats, scale: Floats, samples: int, start: int, out: Array
-) -> None:
-    """Fill `out[i, j]` with r between variants `start + i` and `start + j`, for j > i.
-
-    For complete calls only. With x = dosage - 1, a product is 0 unless both are homozygous, and is
-    then -1 if they differ: two bit counts give the sum exactly.
-    """
-    count, padding = len(planes), 64 * planes.shape[2] - samples
-    stop = start + len(out)
-    for band in range(start, stop, 32):  # rows that stay in the cache
-        for j in range(band + 1, count):
-            hom, two = planes[j, 0], planes[j, 1]
-            end = min(band + 32, stop, j)
-            for i in range(band, end, 2):
-                k = min(i + 1, end - 1)
-                i_hom, i_two, k_hom, k_two = planes[i, 0], planes[i, 1], planes[k, 0], planes[k, 1]
-                first = second = -padding
-                for at in range(len(hom)):
-                    both = hom[at] & i_hom[at]
-                    first += _popcount(both) - 2 * _popcount(both & (two[at] ^ i_two[at]))
-                    both = hom[at] & k_hom[at]
-                    second += _popcount(both) - 2 * _popcount(both & (two[at] ^ k_two[at]))
-                centre, factor = samples * (mean[j] - 1), scale[j] / (samples - 1)
-                out[i - start, j - start] = (first - centre * (mean[i] - 1)) * scale[i] * factor
-                out[k - start, j - start] = (second - centre * (mean[k] - 1)) * scale[k] * factor
-
-
-@kernel
-def pack_upper(rows: Array, out: Array) -> None:
-    """Copy what lies right of the diagonal, row after row. Rounding may pass 1; r may not."""
-    place = 0
-    for row in range(len(rows)):
-        values = rows[row, row + 1 :]
-        part = out[place : place + len(values)]
-        for at in range(len(values)):
-            part[at] = min(np.float32(1), max(np.float32(-1), values[at]))
-        place += len(values)
-
-
-@kernel
-def multiply_packed(upper: Array, vectors: Floats, out: Floats) -> None:
-    """Fill `out` with `vectors @ R`, where R has a unit diagonal and this packed upper triangle."""
-    count, place = vectors.shape[1], 0
-    out[:] = vectors
-    for row in range(count - 1):
-        values = upper[place : place + count - 1 - row]
-        place += len(values)
-        for lane in range(len(vectors)):
-            later, sums, own = vectors[lane, row + 1 :], out[lane, row + 1 :], vectors[lane, row]
-            total = 0.0
-            for at in range(len(values)):
-                total += values[at] * later[at]
-                sums[at] += values[at] * own
-            out[lane, row] += total

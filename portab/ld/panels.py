@@ -12,6 +12,8 @@ from portab.ld import compiled
 from portab.ld.moments import Moments
 
 LANES = 4
+_ROUNDING = 1e-10  # of a variance: what covariates leave of a variant that they explain wholly
+_TILE = 1024  # rows of 64 samples, which stay in the cache
 
 
 class Panel(ABC):
@@ -48,7 +50,7 @@ def empty_codes(variants: int, samples: int) -> Array:
 
 
 @dataclass(frozen=True)
-class _RawPanel(SamplePanel):
+class RawPanel(SamplePanel):
     """Genotypes as read. `mean` is theirs; `scale` is negative where the other allele counts."""
 
     data: Array
@@ -83,7 +85,7 @@ class _RawPanel(SamplePanel):
         return out
 
 
-class CallPanel(_RawPanel):
+class CallPanel(RawPanel):
     @classmethod
     def of_counts(cls, codes: Array, samples: int, counts: Indices, ref: Mask) -> Self:
         one, two, missing = counts
@@ -95,37 +97,37 @@ class CallPanel(_RawPanel):
     def take(self, rows: Indices) -> Self:
         codes = empty_codes(len(rows), self.samples)
         codes[:] = 0
-        compiled.take_codes(self.data.view(np.uint64), rows, codes.view(np.uint64))
+        compiled.kernels.take_codes(self.data.view(np.uint64), rows, codes.view(np.uint64))
         return self._taken(codes, rows)
 
     def project(self, weights: Floats, squared: bool = False) -> Floats:
-        return self._in_lanes(compiled.project_codes, weights, self.samples, squared)
+        return self._in_lanes(compiled.kernels.project_codes, weights, self.samples, squared)
 
     def back_project(self, scores: Floats) -> Floats:
-        return self._in_lanes(compiled.back_project_codes, scores, len(self.mean))
+        return self._in_lanes(compiled.kernels.back_project_codes, scores, len(self.mean))
 
     def standardized(self, start: int = 0, stop: int | None = None, first: int = 0) -> Array:
         mean, scale = self.mean[first:], self.scale[first:]
         out = np.empty((len(mean), len(range(self.samples)[start:stop])), np.float32)
-        compiled.expand_codes(self.data[first // 4 :], mean, scale, start, out)
+        compiled.kernels.expand_codes(self.data[first // 4 :], mean, scale, start, out)
         return out
 
 
-class DosagePanel(_RawPanel):
+class DosagePanel(RawPanel):
     @classmethod
     def of_dosages(cls, dosages: Array, ref: Mask) -> Self:
         sums = np.empty((3, len(dosages)))
-        compiled.dosage_moments(dosages, sums)
+        compiled.kernels.dosage_moments(dosages, sums)
         return cls.of_sums(dosages, dosages.shape[1], sums[0], sums[1], sums[2], ref)
 
     def take(self, rows: Indices) -> Self:
         return self._taken(self.data[rows], rows)
 
     def project(self, weights: Floats, squared: bool = False) -> Floats:
-        return self._in_lanes(compiled.project_dosages, weights, self.samples, squared)
+        return self._in_lanes(compiled.kernels.project_dosages, weights, self.samples, squared)
 
     def back_project(self, scores: Floats) -> Floats:
-        return self._in_lanes(compiled.back_project_dosages, scores, len(self.mean))
+        return self._in_lanes(compiled.kernels.back_project_dosages, scores, len(self.mean))
 
     def standardized(self, start: int = 0, stop: int | None = None, first: int = 0) -> Array:
         dosages = self.data[first:, start:stop]
@@ -137,40 +139,54 @@ class DosagePanel(_RawPanel):
 
 @dataclass(frozen=True)
 class ResidualPanel(SamplePanel):
-    """Genotypes with covariates regressed out."""
+    """Genotypes with covariates regressed out: Z is `(raw - loadings' @ basis) * rescale`."""
 
-    values: Floats
+    raw: RawPanel
+    basis: Floats  # [covariates, samples], orthonormal and centred
+    loadings: Floats  # [covariates, variants]
+    rescale: Floats
     moments: Moments
 
     @classmethod
-    def of_dosages(cls, dosages: Array, ref: Mask, basis: Floats) -> Self:
-        """`basis` [covariates, samples] is orthonormal and centred."""
-        raw = DosagePanel.of_dosages(dosages, ref)
-        values = (dosages - raw.mean[:, None]) * raw.scale[:, None]
-        values[dosages < 0] = 0
-        values -= values @ basis.T @ basis
-        freedom = raw.samples - 1
-        kept = np.einsum("ij,ij->i", values, values) / freedom
-        kept[kept < 1e-12] = 0
-        values /= np.sqrt(np.where(kept > 0, kept, np.inf))[:, None]
+    def of(cls, raw: RawPanel, basis: Floats) -> Self:
+        loadings, freedom = raw.back_project(basis), raw.samples - 1
+        kept = raw.moments.varies - np.einsum("ij,ij->j", loadings, loadings) / freedom
+        kept[kept < _ROUNDING] = 0
         table = raw.moments.table.copy()
         # Without the lost degrees of freedom, the smaller sample would seem to vary less.
         table[3] *= kept * freedom / (freedom - len(basis))
         table[5] *= np.sqrt(kept)
-        return cls(values, Moments(table))
+        return cls(raw, basis, loadings, np.where(kept > 0, kept, np.inf) ** -0.5, Moments(table))
 
     @property
     def nbytes(self) -> int:
-        return self.values.nbytes
+        return self.raw.nbytes + self.loadings.nbytes
 
     def take(self, rows: Indices) -> Self:
-        return replace(self, values=self.values[rows], moments=self.moments.take(rows))
+        raw, moments = self.raw.take(rows), self.moments.take(rows)
+        return type(self)(raw, self.basis, self.loadings[:, rows], self.rescale[rows], moments)
+
+    def _residual(self, scores: Floats) -> Floats:
+        return scores - scores @ self.basis.T @ self.basis
 
     def project(self, weights: Floats, squared: bool = False) -> Floats:
-        return weights @ (self.values**2 if squared else self.values)
+        if not squared:
+            return self._residual(self.raw.project(weights * self.rescale))
+        # Only standard errors need the squares, and float32 is enough for them.
+        scaled = (weights * self.rescale**2).astype(np.float32)
+        loadings, basis = self.loadings.T.astype(np.float32), self.basis.astype(np.float32)
+        out, step = np.empty((len(weights), self.raw.samples)), 64 * (1 + _TILE // len(loadings))
+        for start in range(0, self.raw.samples, step):
+            tile = self.raw.standardized(start, start + step)
+            tile -= loadings @ basis[:, start : start + step]
+            out[:, start : start + step] = scaled @ np.square(tile, out=tile)
+        return out
 
     def back_project(self, scores: Floats) -> Floats:
-        return scores @ self.values.T
+        return self.raw.back_project(self._residual(scores)) * self.rescale
 
     def standardized(self, start: int = 0, stop: int | None = None, first: int = 0) -> Array:
-        return self.values[first:, start:stop].astype(np.float32)
+        values = self.raw.standardized(start, stop, first)
+        values -= self.loadings[:, first:].T @ self.basis[:, start:stop]
+        values *= self.rescale[first:, None]
+        return values

@@ -44,8 +44,7 @@ class SamplePopulation:
 
     @property
     def bytes_per_variant(self) -> float:
-        each = 8 if self.basis is not None else 4 if self.cohort.dosages else 0.25
-        return each * len(self.columns)
+        return (4 if self.cohort.dosages else 0.25) * len(self.columns)
 
     def panel(self, variables: Indices) -> SamplePanel:
         return read_together([self], variables)[0]
@@ -76,7 +75,7 @@ def read_together(populations: Sequence[SamplePopulation], variables: Indices) -
     pooled = counted.ref & cohort.listing.multiallelic[counted.variant]
     count, width, dtype = len(variables), len(cohort.decoding.samples), cohort.decoding.dtype
     step = max(1, _PIECE_BYTES // (4 * width * np.dtype(dtype).itemsize)) * 4
-    packed = not cohort.dosages and all(each.basis is None for each in populations)
+    packed = not cohort.dosages
     columns = [each.columns.astype(np.uint32) for each in populations]
     data = [
         empty_codes(count, len(each)) if packed else np.empty((count, len(each)), np.float32)
@@ -92,18 +91,17 @@ def read_together(populations: Sequence[SamplePopulation], variables: Indices) -
         filled[size:] = 0
         for chosen, out, tally in zip(columns, data, counts, strict=True):
             if packed:
-                compiled.pack(filled, chosen, row, out[start // 4 :], tally, start)
+                compiled.kernels.pack(filled, chosen, row, out[start // 4 :], tally, start)
             else:
-                compiled.gather(piece[:size].astype(np.float32, copy=False), chosen, out[rows])
+                compiled.kernels.gather(piece[:size], chosen, out[rows])
     panels: list[SamplePanel] = []
     for each, values, tally in zip(populations, data, counts, strict=True):
-        if packed:
-            size = len(each.columns)
-            panels.append(CallPanel.of_counts(values, size, tally[:, :count], counted.ref))
-        elif each.basis is None:
-            panels.append(DosagePanel.of_dosages(values, counted.ref))
-        else:
-            panels.append(ResidualPanel.of_dosages(values, counted.ref, each.basis))
+        raw = (
+            CallPanel.of_counts(values, len(each.columns), tally[:, :count], counted.ref)
+            if packed
+            else DosagePanel.of_dosages(values, counted.ref)
+        )
+        panels.append(raw if each.basis is None else ResidualPanel.of(raw, each.basis))
     return panels
 
 

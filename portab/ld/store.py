@@ -185,6 +185,6 @@ class StorePopulation:
             return scores @ unpack(upper, scores.shape[1], np.arange(scores.shape[1]))
         needed = np.flatnonzero(scores.any(axis=1))
         products, found = np.empty((len(needed), scores.shape[1])), np.zeros(scores.shape)
-        compiled.multiply_packed(upper, scores[needed], products)
+        compiled.matrix_kernels.multiply_packed(upper, scores[needed], products)
         found[needed] = products
         return found

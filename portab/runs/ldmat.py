@@ -16,9 +16,10 @@ from portab.genome import is_placed, positions_of
 from portab.genotypes.cohort import Cohort
 from portab.genotypes.variants import Variants
 from portab.ld.blocks import Blocks
+from portab.ld.correlate import add_correlations
 from portab.ld.moments import Moments
 from portab.ld.population import SamplePopulation
-from portab.ld.store_writer import StoreRows, add_correlations
+from portab.ld.store_writer import StoreRows
 from portab.ld.table_store import block_triangles
 from portab.parallel import Workers
 from portab.report.document import Report
