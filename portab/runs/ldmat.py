@@ -193,8 +193,7 @@ def _from_tables(request: Request, path: str, outputs: Outputs, workers: Workers
         rows.check_room(draft, path, 32 * largest, 1)
     known = np.isfinite(table.called).all()
     samples = int(table.called.max()) if known else None
-    call_rate = table.called / samples if samples else np.ones(len(loci))
-    columns = [table.called, call_rate, table.frequency, table.variance, table.variance]
+    columns = [table.called, table.call_rate, table.frequency, table.variance, table.variance]
     manifest = {
         "build": named_build(request, "build"),
         "samples": samples,

@@ -27,6 +27,7 @@ class FrequencyTable:
     frequency: Floats
     variance: Floats
     called: Floats  # infinite where unknown
+    call_rate: Floats
     left_out: Strings  # the IDs of the rows that are off the autosomes, multiallelic or uncalled
     from_plink: bool
 
@@ -44,12 +45,9 @@ def read_frequencies(path: str) -> FrequencyTable:
     effect = table.column("alt", "alt1") if from_plink else table.column("effect_allele")
     other = table.column("ref" if from_plink else "other_allele")
     pos = (table.find if from_plink else table.column)("pos", *COMMON_NAMES["pos"].split())
-    name, variance_name, alleles = (
-        table.find("id", "rsid"),
-        table.find("variance"),
-        table.find("obs_ct"),
-    )
-    optional = filter(None, (pos, name, variance_name, alleles))
+    name = table.find(*COMMON_NAMES["id"].split())
+    variance_name, alleles, rate_name = map(table.find, ("variance", "obs_ct", "call_rate"))
+    optional = filter(None, (pos, name, variance_name, alleles, rate_name))
     rows = table.read([chrom, frequency_name, effect, other, *optional])
     positions = rows.positions(pos) if pos else np.zeros(len(rows), np.int64)
     loci = make_loci(chromosome_numbers(rows[chrom]), positions)
@@ -57,8 +55,8 @@ def read_frequencies(path: str) -> FrequencyTable:
     ids = rows[name] if name else pc.binary_join_element_wise(*place, ":")
 
     usable = is_placed(loci | 1) & ~as_mask(pc.match_substring(rows[effect], ","))
-    if alleles:
-        usable &= rows.numbers(alleles, counts=True) > 0
+    for calls in filter(None, (alleles, rate_name)):
+        usable &= rows.numbers(calls, counts=calls == alleles) != 0
     keep = np.flatnonzero(usable)
     if not len(keep):
         raise InputError(f"{path}: no row is a biallelic variant on chromosomes 1 to 22. Check it.")
@@ -75,6 +73,12 @@ def read_frequencies(path: str) -> FrequencyTable:
         rows.require(~fixed, variance_name, "is not 0, though the variant is fixed. Correct it.")
         variance = np.where(np.isnan(given), variance, given)
     called = rows.numbers(alleles, counts=True) / 2 if alleles else np.full(len(rows), np.inf)
+    call_rate = called / called.max() if alleles else np.ones(len(rows))
+    if rate_name:
+        call_rate = rows.numbers(rate_name)
+    if column := rate_name or alleles:
+        good = (call_rate > 0) & (call_rate <= 1)
+        rows.require(good, column, "is missing or out of range. Correct it.")
     return FrequencyTable(
         path,
         table.source.sha256,
@@ -85,6 +89,7 @@ def read_frequencies(path: str) -> FrequencyTable:
         frequency,
         variance,
         called,
+        call_rate,
         ids.filter(~usable),
         from_plink,
     )
@@ -146,10 +151,10 @@ def read_correlations(path: str, table: FrequencyTable, signed_for: str | None) 
 
 
 def _convention(file: TextTable) -> str:
-    if file.find("id_a") and file.find("r"):
-        return "effect"
     # PLINK 2 names the alleles that it signed r for: the major ones, or REF under `ref-based`.
     named = [key for key, names in _SIGN_COLUMNS.items() if file.find(*(f"{x}_a" for x in names))]
+    if not named and file.find("id_a") and file.find("r"):
+        return "effect"
     if len(named) != 1:
         raise InputError(
             f"{file.path}: its columns do not tell which alleles the signs of r refer to. Write it "
@@ -163,9 +168,10 @@ def _for_other_allele(
 ) -> Mask:
     if convention == "effect":
         return np.zeros(len(rows), bool)
+    known = np.maximum(found, 0)
     for opposite, prefix in enumerate(_SIGN_COLUMNS[convention]):
         if name := file.find(f"{prefix}_{side}"):
-            cells, known = pc.ascii_upper(rows[name]), np.maximum(found, 0)
+            cells = pc.ascii_upper(rows[name])
             effect, other = (
                 as_mask(pc.equal(cells, pc.ascii_upper(alleles.take(known))))
                 for alleles in (table.effect_allele, table.other_allele)
@@ -175,6 +181,8 @@ def _for_other_allele(
             return effect if opposite else other
     if convention == "ref" and table.from_plink:
         return np.ones(len(rows), bool)
+    if convention == "major" and not (table.frequency[found[found >= 0]] == 0.5).any():
+        return np.less(table.frequency[known], 0.5)
     raise InputError(
         f"{file.path}: it does not name each variant's {convention} allele. Write it with "
         "plink2 --r-unphased, which does."
