@@ -1,6 +1,7 @@
 """Allele pairs in a form that compares as integers, however a file spells or pads them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -32,13 +33,19 @@ class AllelePairs:
     second_written: Indices
 
     def take(self, rows: Array) -> "AllelePairs":
-        return AllelePairs(*(column[rows] for column in vars(self).values()))
+        return AllelePairs(*(getattr(self, each.name)[rows] for each in fields(self)))
 
-    @property
+    @cached_property
     def is_snp(self) -> Mask:
         return (self.first <= 4) & (self.second <= 4)
 
-    @property
+    @cached_property
+    def is_palindromic(self) -> Mask:
+        """A and T are 1 and 4, C and G are 2 and 3."""
+        found: Mask = self.first + self.second == 5
+        return found
+
+    @cached_property
     def is_indel(self) -> Mask:
         found: Mask = (self.first == EMPTY) | (self.second == EMPTY)
         return found

@@ -47,7 +47,8 @@ def chromosome_number(name: str) -> int:
 def chromosome_numbers(names: Strings) -> Indices:
     encoded = names.dictionary_encode()
     numbers = np.array([chromosome_number(name) for name in encoded.dictionary.to_pylist()], int)
-    return numbers.take(encoded.indices.to_numpy())
+    found: Indices = numbers.take(encoded.indices.to_numpy())
+    return found
 
 
 def make_loci(chromosomes: Indices, positions: Indices) -> Indices:

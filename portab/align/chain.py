@@ -77,7 +77,7 @@ def read_chain(path: str) -> Chain:
             if not words or words[0].startswith("#"):
                 continue
             if words[0] != "chain":
-                size, old_gap, new_gap = map(int, words if len(words) > 1 else [words[0], 0, 0])
+                size, old_gap, new_gap = map(int, words if len(words) > 1 else [*words, "0", "0"])
                 segments.append((old, size, new, direction))
                 old, new = old + size + old_gap, new + direction * (size + new_gap)
                 continue

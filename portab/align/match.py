@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from portab.align.placement import LONG_REF, SHORT_REF, Placement, unplaced_status
+from portab.align.placement import HARMONIZED, LONG_REF, SHORT_REF, Placement, unplaced_status
 from portab.alleles import EMPTY, UNKNOWN, AllelePairs, complement
 from portab.arrays import Array, Indices, Mask, run_starts, spread
 from portab.files.cells import index_in, is_missing
@@ -12,10 +12,10 @@ from portab.genotypes.variants import Variants
 from portab.tables.effects import EffectTable
 from portab.tables.status import Status
 
-STRAND_EVIDENCE = 20  # other SNPs that must match before palindromic ones are trusted
-STRAND_FLIP_SHARE = 0.01
+WITNESSES = 20  # the SNPs that must match before a table's strand or allele order is trusted
+BY_ID = "ID"
 # How well a row fits a variant; lower is better.
-_EXACT, _PARTLY, _FLIPPED, _PARTLY_FLIPPED, _UNLIKE = range(5)
+_EXACT, _PARTLY, _FLIPPED, PARTLY_FLIPPED, _UNLIKE = range(5)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,12 @@ class Match:
 
     @property
     def flipped(self) -> Mask:
-        return (self.fit == _FLIPPED) | (self.fit == _PARTLY_FLIPPED)
+        found: Mask = (self.fit == _FLIPPED) | (self.fit == PARTLY_FLIPPED)
+        return found
+
+    @property
+    def is_harmonized(self) -> bool:
+        return self.route.startswith(HARMONIZED)
 
     @property
     def found(self) -> int:
@@ -61,7 +66,7 @@ def match_ids(table: EffectTable, variants: Variants) -> Match:
     status = np.where(nameless, Status.NO_POSITION, Status.ABSENT)
     if table.rows.loci is not None:
         status[unplaced_status(table.rows.loci) == Status.NOT_AUTOSOMAL] = Status.NOT_AUTOSOMAL
-    unmatched = _unmatched("ID", None, False, status)
+    unmatched = _unmatched(BY_ID, None, False, status)
     return _best(table, variants, unmatched, rows, table.shifts, rows, entries)
 
 
@@ -69,7 +74,7 @@ def fill_in(match: Match, by_id: Match, allowed: Mask) -> Match:
     use = allowed & (match.status != Status.USED) & (by_id.status == Status.USED)
     names = ("status", "variant", "counts_ref", "fit")
     filled = {name: np.where(use, getattr(by_id, name), getattr(match, name)) for name in names}
-    return replace(match, **filled)  # type: ignore[arg-type]
+    return replace(match, **filled)
 
 
 def _unmatched(route: str, build: str | None, lifted: bool, status: Array) -> Match:
@@ -110,6 +115,10 @@ def _compare(ours: AllelePairs, variants: Variants, entries: Indices) -> tuple[A
         possible = (one != UNKNOWN) & (one != two) & (ours.is_snp & theirs.is_snp if flip else True)
         is_ref = possible & (one == ref) & ((two == alt) | partly)
         is_alt = possible & ((one == alt) & ((two == ref) | partly) | (two == ref) & partly)
+        # Where neither side names a second allele, a site without ALT has none of any other base.
+        if not flip:
+            unnamed = (two == UNKNOWN) & (alt == UNKNOWN) & (ref != UNKNOWN)
+            is_alt |= possible & unnamed & (one != ref)
         found = is_ref | is_alt
         fit[found] = (partly + flip * _FLIPPED)[found]
         counts_ref[found] = is_ref[found]
@@ -153,14 +162,19 @@ def _best(
     return match
 
 
-def _effect_is_ref(table: EffectTable, variants: Variants, match: Match) -> Array:
+def expected_refs(table: EffectTable, variants: Variants, match: Match) -> Array:
     """For each row 1, 0, or -1 if unknown: from its REF column, else from the table's habit."""
     if table.rows.effect_is_ref is not None:
         return table.rows.effect_is_ref.astype(np.int8)
     matched = np.flatnonzero(match.status == Status.USED)
     swaps = match.counts_ref[matched[variants.pairs.is_snp[match.variant[matched]]]]
-    share = swaps.mean() if len(swaps) >= STRAND_EVIDENCE else 0.0
+    share = swaps.mean() if len(swaps) >= WITNESSES else 0.5 * swaps.any()
     return np.full(len(table), 0 if share < 0.1 else 1 if share > 0.9 else -1, np.int8)
+
+
+def same_id(table: EffectTable, row: int, variants: Variants, entry: int) -> bool:
+    name = table.rows.ids[row].as_py()
+    return name not in ("", ".") and bool(name == variants.ids[entry].as_py())
 
 
 def _settle_rivals(
@@ -172,19 +186,14 @@ def _settle_rivals(
     counts_ref: Mask,
 ) -> None:
     """Choose where a row fits several variants, or two rows fit one indel from opposite sides."""
-    expected, indel = _effect_is_ref(table, variants, match), variants.pairs.is_indel
-
-    def same_id(row: int, entry: int) -> bool:
-        name = table.rows.ids[row].as_py()
-        return name not in ("", ".") and bool(name == variants.ids[entry].as_py())
-
+    expected, indel = expected_refs(table, variants, match), variants.pairs.is_indel
     starts = run_starts(rows)
     sizes = np.diff(starts, append=len(rows))
     for start, size in zip(starts[sizes > 1].tolist(), sizes[sizes > 1].tolist(), strict=True):
         row, tied = rows[start], list(range(start, start + size))
         if counts_ref[tied].all() and len(set(variants.site[entries[tied]])) == 1:
             tied = tied[:1]  # each counts the one REF allele of the site
-        tied = [each for each in tied if same_id(row, entries[each])] or tied
+        tied = [each for each in tied if same_id(table, row, variants, entries[each])] or tied
         if len(tied) > 1 and indel[entries[tied]].all():
             tied = [each for each in tied if counts_ref[each] == expected[row]]
         if len(tied) == 1:
@@ -196,32 +205,9 @@ def _settle_rivals(
     on_indel = on_indel[indel[match.variant[on_indel]]]
     entries, swapped = match.variant[on_indel], match.counts_ref[on_indel]
     contested = on_indel[np.isin(entries, np.intersect1d(entries[swapped], entries[~swapped]))]
-    named = {row for row in contested.tolist() if same_id(row, match.variant[row])}
+    named = {x for x in contested.tolist() if same_id(table, x, variants, match.variant[x])}
     claimed = {match.variant[row] for row in named}
     for row in contested.tolist():
         by_habit = match.variant[row] not in claimed and match.counts_ref[row] == expected[row]
         if row not in named and not by_habit:
             match.status[row], match.variant[row] = Status.MIRROR_INDEL, -1
-
-
-def apply_strand_rule(table: EffectTable, variants: Variants, match: Match, policy: str) -> Match:
-    """Decide on palindromic SNPs from the strand of the table's other SNPs, never by frequency."""
-    if not match.found:
-        return match
-    ours, theirs = table.shifts, variants.pairs
-    used = match.status == Status.USED
-    # A and T are 1 and 4, C and G are 2 and 3.
-    palindromic = ours.first + ours.second == 5
-    if (ours.second == UNKNOWN).any():
-        palindromic |= (ours.second == UNKNOWN) & (theirs.first + theirs.second == 5)[match.variant]
-    witnesses = used & ~palindromic & ours.is_snp & theirs.is_snp[match.variant]
-    count, flips = np.count_nonzero(witnesses), np.count_nonzero(witnesses & match.flipped)
-    known = bool(count >= STRAND_EVIDENCE and flips < STRAND_FLIP_SHARE * count)
-    status, variant = match.status.copy(), match.variant
-    if known:
-        # With one allele to go by, a lone flip is more likely another ALT that the file lacks.
-        unlikely = match.fit == _PARTLY_FLIPPED
-        status[unlikely], variant = Status.ALLELE_MISMATCH, np.where(unlikely, -1, variant)
-    if policy == "drop" or (policy == "auto" and not known):
-        status[used & palindromic] = Status.PALINDROMIC
-    return replace(match, status=status, variant=variant, strand_known=known)

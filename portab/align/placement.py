@@ -20,6 +20,7 @@ from portab.tables.effects import EffectTable
 from portab.tables.status import Status
 
 ANY_REF, SHORT_REF, LONG_REF = 0, 1, 2
+HARMONIZED = "harmonized position"
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,12 @@ def placements(table: EffectTable, build: str | None, chains: Sequence[Chain]) -
     """Every reading of the positions that no known build contradicts, the surest first."""
     written = []
     for route, loci, their_build in (
-        ("harmonized position", table.rows.harmonized_loci, table.harmonized_build),
+        (HARMONIZED, table.rows.harmonized_loci, table.harmonized_build),
         ("position", table.rows.loci, table.build),
     ):
         if loci is not None and (status := unplaced_status(loci)).min(initial=1) == Status.USED:
             # Where the Catalog could not map a row, its ID is in doubt as well.
-            by_id = (status == Status.NO_POSITION) & (route == "position")
+            by_id = (status == Status.NO_POSITION) & (route != HARMONIZED)
             pairs = replace(table.shifts, loci=loci + table.shifts.loci)
             certain = build is not None and build == their_build
             written.append(

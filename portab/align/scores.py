@@ -54,11 +54,19 @@ def align_score(
 
     listed = {each: marked(each, each.status == Status.USED) for each in status}
     # A row that is there but unusable gives an unknown value, which is not the same as zero.
-    spoiled = {each: marked(each, each.status != Status.USED) & ~listed[each] for each in status}
+    spoiled = {
+        each: marked(each, (each.status != Status.USED) & (each.status != Status.NOT_IN_SCORE))
+        & ~listed[each]
+        for each in status
+    }
     unknown = {
         each: spoiled[each] | (listed[score] & ~listed[each] & (each.table.kind != "causal"))
         for each in effect_tables
     }
+    for each in effect_tables:
+        if each.table.kind == "marginal":
+            unestimated, status[each] = _pair_marginal(score, each, listed[score], variables)
+            unknown[each] |= marked(score, unestimated)
     no_effect = np.logical_or.reduce([np.zeros(variants + 1, bool), *unknown.values()])
     missed_by = np.zeros(len(score.status), np.uint8)
     for side, each in tables.items():
@@ -71,15 +79,13 @@ def align_score(
     leave_out(score, no_effect, Status.NO_EFFECT)
     for each in effect_tables:
         leave_out(each, spoiled[score] | (no_effect & listed[score]), Status.LEFT_SCORE)
-        if each.table.kind == "marginal":
-            leave_out(each, ~listed[score], Status.NOT_IN_SCORE)
         leave_out(each, no_effect, Status.NO_EFFECT)
 
     rows = {each: np.flatnonzero(status[each] == Status.USED) for each in status}
     used = np.zeros(variables, bool)
     for each in status:
         used[each.variable[rows[each]]] = True
-    place, count = np.cumsum(used) - 1, np.count_nonzero(used)
+    place, count = np.cumsum(used) - 1, int(np.count_nonzero(used))
     aligned = {each: _effects(each, rows[each], place, count) for each in status}
     _refuse_mixed_kinds([aligned[each] for each in effect_tables], aligned[score])
     effects = {side: aligned[each] for side, each in tables.items()}
@@ -87,6 +93,22 @@ def align_score(
     return AlignedScore(
         name, np.flatnonzero(used), weights, in_score, effects, score, status, missed_by
     )
+
+
+def _pair_marginal(
+    score: Located, gwas: Located, in_score: Mask, variables: int
+) -> tuple[Mask, Array]:
+    """The score's rows that lack exactly one estimate, and the status of the GWAS's rows.
+
+    Marginal estimates do not add up, and at a multiallelic site one for ALT is not one for REF.
+    """
+    scored = np.zeros(variables + 1, bool)
+    scored[score.variable] = True
+    usable = gwas.status == Status.USED
+    paired = usable & in_score[gwas.variant] & scored[gwas.variable]
+    estimates = np.bincount(gwas.variable[paired], minlength=variables + 1)
+    status = np.where(usable & ~paired, Status.NOT_IN_SCORE, gwas.status).astype(np.uint8)
+    return (score.status == Status.USED) & (estimates[score.variable] != 1), status
 
 
 def _effects(located: Located, rows: Indices, place: Indices, count: int) -> Effects:

@@ -6,17 +6,18 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.align.chain import Chain
-from portab.align.match import Match, apply_strand_rule, fill_in, match_ids, match_positions
+from portab.align.match import BY_ID, Match, fill_in, match_ids, match_positions
 from portab.align.placement import Placement, placements
-from portab.arrays import Indices, Mask, Strings, holds
+from portab.align.rules import apply_strand_rule, drop_chance_matches, drop_mirrors
+from portab.arrays import Indices, Mask, Strings, distinct, holds
 from portab.errors import InputError
 from portab.files.cells import as_mask, is_missing, join_strings
+from portab.files.id_set import IdSet
 from portab.genome import is_placed
 from portab.genotypes.variants import Variants, VariantSource, Wanted
 from portab.parallel import Workers
 from portab.tables.effect_reader import Needed
 from portab.tables.effects import EffectRows, EffectTable
-from portab.tables.layouts import ALIGNED
 from portab.tables.status import Status
 
 _GOOD_SHARE = 0.75  # with fewer rows found, other readings of the table are tried
@@ -79,7 +80,7 @@ class Search:
     def _match(self, table: EffectTable, places: list[Placement]) -> Match:
         best: Match | None = None
         for place in places:
-            match = match_positions(table, place, self.variants)
+            match = drop_chance_matches(table, match_positions(table, place, self.variants))
             if place.by_id.any():
                 match = fill_in(match, match_ids(table, self.variants), place.by_id)
             if best is None or match.found > _CLEARLY_MORE * best.found:
@@ -87,16 +88,17 @@ class Search:
             if not _in_doubt(best, places):
                 break
         if best is None or _in_doubt(best, places):
-            match = match_ids(table, self.variants)
+            # IDs such as 1:12345 belong to a build, too.
+            match = drop_chance_matches(table, match_ids(table, self.variants))
             if best is None and not match.found:
                 self._refuse_other_build(table)
             if best is None or match.found > _CLEARLY_MORE * best.found:
                 best = match
-        # An aligned table has passed the strand rule already.
-        trusted = table.layout is ALIGNED and self._palindromic == "auto" and not best.flipped.any()
-        return apply_strand_rule(
-            table, self.variants, best, "keep" if trusted else self._palindromic
-        )
+        # Between builds, REF and ALT may have changed places.
+        as_authored = not best.is_harmonized or table.build == table.harmonized_build
+        if self.source.ref_trusted and as_authored and not best.lifted and best.route != BY_ID:
+            best = drop_mirrors(table, self.variants, best)
+        return apply_strand_rule(table, self.variants, best, self._palindromic)
 
     def _refuse_other_build(self, table: EffectTable) -> None:
         builds = sorted({table.build or "", table.harmonized_build or ""} - {""})
@@ -141,12 +143,11 @@ def near_scores(
     loci = np.concatenate([np.zeros(0, np.int64), *parts])
     both_ways = [each for chain in chains for each in (chain, chain.inverse)]
     loci = np.concatenate([loci, *(chain.lift(loci)[0] for chain in both_ways)])
-    wanted, names = Wanted([loci[is_placed(loci)]]), pc.unique(_named(join_strings(ids)))
+    wanted, names = Wanted([distinct(loci[is_placed(loci)])]), IdSet(_named(join_strings(ids)))
     wanted.loci  # noqa: B018  (once, before the threads need it)
 
     def needed(rows: EffectRows) -> Mask:
-        present = names.filter(pc.is_in(names, rows.ids)) if len(names) > len(rows) else names
-        keep = as_mask(pc.is_in(rows.ids, present))
+        keep = names.may_hold(rows.ids)
         for each in (rows.loci, rows.harmonized_loci):
             if each is not None:
                 keep = keep | wanted.covers(each, rows.effect_allele)

@@ -9,7 +9,7 @@ import numpy as np
 from portab.align.match import Match
 from portab.align.search import Search
 from portab.alleles import UNKNOWN
-from portab.arrays import Array, Floats, Indices, Mask, groups
+from portab.arrays import Array, Floats, Indices, Mask
 from portab.parallel import Workers
 from portab.tables.effects import EffectTable
 from portab.tables.status import Status
@@ -130,20 +130,36 @@ def _mirrored(searches: Sequence[Search], matches: Sequence[Match]) -> Mask:
     comparable = len(builds - {None}) < 2 and matches[0].route == matches[1].route
     if not (comparable and matches[0].found and all(x.source.ref_trusted for x in searches)):
         return np.zeros(len(matches[0].status), bool)
-    indel: Mask = searches[0].variants.pairs.is_indel[matches[0].variant]
-    return indel & (matches[0].counts_ref != matches[1].counts_ref)
+    indel = searches[0].variants.pairs.is_indel[matches[0].variant]
+    mirrored: Mask = indel & (matches[0].counts_ref != matches[1].counts_ref)
+    return mirrored
 
 
 def _without_duplicates(located: Located) -> Located:
-    """Of rows for the same alleles, keep the first if they agree, and none if they do not."""
+    """Of rows for the same alleles, keep the first if they agree, and none if they do not.
+
+    Terms of one model that count the two alleles of a site do not disagree: they add up.
+    """
     rows = np.flatnonzero(located.variable >= 0)
     variables = located.variable[rows]
     rows = rows[np.bincount(variables)[variables] > 1]
-    keys = located.variable << 31 | located.variant if len(rows) else located.variable
-    for same in groups(keys, rows):
-        values = located.table.rows.effect[same] * located.sign[same]
-        agree = (values == values[0]).all()
-        dropped = same[1:] if agree else same
-        located.status[dropped] = Status.DUPLICATE if agree else Status.CONFLICTING
-        located.variable[dropped] = -1
+    if not len(rows):
+        return located
+    keys = located.variable[rows] << 31 | located.variant[rows]
+    values = located.table.rows.effect[rows] * located.sign[rows]
+    status = _repeats(keys, values)
+    if located.table.kind != "marginal":
+        by_allele = _repeats(2 * keys + (located.sign[rows] < 0), values)
+        added = ~np.isin(keys, keys[by_allele == Status.CONFLICTING])
+        status = np.where(added & (status == Status.CONFLICTING), by_allele, status)
+    located.status[rows] = status
+    located.variable[rows[status != Status.USED]] = -1
     return located
+
+
+def _repeats(keys: Indices, values: Floats) -> Array:
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    status = np.full(len(keys), Status.DUPLICATE, np.uint8)
+    status[first] = Status.USED
+    status[np.isin(group, group[values != values[first][group]])] = Status.CONFLICTING
+    return status

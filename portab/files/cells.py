@@ -17,12 +17,12 @@ _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}([, '\x{a0}\x{202f}]\d{3})+$"
 
 
-def _offsets(cells: Strings) -> Array:
+def cell_offsets(cells: Strings) -> Array:
     return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
 
 
 def cell_lengths(cells: Strings) -> Array:
-    return np.diff(_offsets(cells)) if len(cells) else np.zeros(0, np.int32)
+    return np.diff(cell_offsets(cells)) if len(cells) else np.zeros(0, np.int32)
 
 
 def first_bytes(cells: Strings) -> Array:
@@ -30,7 +30,7 @@ def first_bytes(cells: Strings) -> Array:
     data = cells.buffers()[2]
     if not len(cells) or not data or not data.size:
         return np.zeros(len(cells), np.uint8)
-    found: Array = np.frombuffer(data, np.uint8).take(_offsets(cells)[:-1], mode="clip")
+    found: Array = np.frombuffer(data, np.uint8).take(cell_offsets(cells)[:-1], mode="clip")
     found[cell_lengths(cells) == 0] = 0
     return found
 

@@ -67,6 +67,7 @@ class TextTable:
         self.preamble: list[str] = []
         self.columns: list[str] = []
         self.has_header = True
+        self.last_row_is_short = False
         self._separator = "\t"
         self._surplus_cells = surplus_cells
         self._most_titles = sys.maxsize if titles is None else titles
@@ -118,6 +119,9 @@ class TextTable:
                 f"{self.path}, line {line}: this is not UTF-8 text. Save the table as UTF-8."
             ) from None
 
+    def fills_columns(self, line: str) -> bool:
+        return sum(map(bool, _split(line, self._separator))) >= len(self.columns)
+
     def find(self, *names: str) -> str | None:
         """The column called by the first of these names that the table has."""
         plain = [plain_name(column) for column in self.columns]
@@ -154,6 +158,9 @@ class TextTable:
         line = self._first_line
         for block in self._blocks:
             count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            if not self.source.ends_in_newline and count:
+                last = block[:-1].rpartition(b"\n")[2].decode(errors="replace")
+                self.last_row_is_short = len(_split(last, self._separator)) < len(self.columns)
             yield block, np.arange(line, line + count)
             line += count
 

@@ -18,6 +18,7 @@ BLOCK_BYTES = 2 << 20
 LONGEST_LINE = 1 << 28  # a VCF record of a million samples takes about a tenth of this
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_DAMAGE: Any = (OSError, EOFError, isal_zlib.error, pa.ArrowException)
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive or a spreadsheet workbook",
     b"\xd0\xcf\x11\xe0": "a spreadsheet workbook",
@@ -107,7 +108,7 @@ class LineBlocks:
             raw = _Watched(file, self._digest)
             try:
                 yield from self._cut(self._decompressed(raw))
-            except (OSError, EOFError, isal_zlib.error, pa.ArrowException) as error:
+            except _DAMAGE as error:
                 raise InputError(
                     f"{self.path}: the file is truncated or damaged ({error}). Copy it again."
                 ) from None

@@ -1,4 +1,4 @@
-"""Account for every row of a score's tables: what was used, what was lost, and how much it weighs."""
+"""Account for every row of a score's tables: what was used, what was lost, and what it weighs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ from portab.tables.status import Status
 HEAVIEST = 10
 CELLS = (len(Status), 4)  # by status, and by the bits of the inputs that caused it
 _LACKED = (Status.ABSENT, Status.ALLELE_MISMATCH)
+NOT_A_LOSS = [Status.DUPLICATE, Status.OTHER_TEST, Status.NOT_IN_SCORE]
 _READ = (Status.USED, Status.LOW_CALL_RATE, Status.FIXED)
 
 
@@ -33,9 +34,7 @@ def roles(score: AlignedScore) -> dict[str, Located]:
 
 def homes(study: Study, located: Located) -> Indices:
     """The chromosome on which each row is counted: where it matched, else where it claims to be."""
-    rows = located.table.rows
-    stated = rows.loci if rows.loci is not None else rows.harmonized_loci
-    found = np.zeros(len(rows), np.int64) if stated is None else chromosomes_of(stated)
+    found = chromosomes_of(located.table.written_loci(located.matches[-1].is_harmonized))
     for search, match in zip(study.searches, located.matches, strict=True):
         matched = np.flatnonzero(match.variant >= 0)
         found[matched] = chromosomes_of(search.variants.loci[match.variant[matched]])
@@ -50,7 +49,7 @@ def chromosomes_needed(study: Study) -> list[int]:
         for located in score.status
         for search, match in zip(study.searches, located.matches, strict=True)
     ]
-    return np.flatnonzero(np.bincount(chromosomes_of(np.concatenate(loci)))).tolist()  # type: ignore[no-any-return]
+    return np.flatnonzero(np.bincount(chromosomes_of(np.concatenate(loci)))).tolist()
 
 
 @dataclass
@@ -133,7 +132,7 @@ class Account:
         sums["known"] = self._by_cell(variance * squares)
         sums["unknown"] = self._by_cell(squares * (self.own & ~known))
         sums["variances"] = np.array([variance.sum(), np.count_nonzero(known)])
-        lost = self.own & ~used & ~np.isin(self.status, (Status.DUPLICATE, Status.OTHER_TEST))
+        lost = self.own & ~used & ~np.isin(self.status, NOT_A_LOSS)
         heaviest = []
         # Without a variance a row cannot be ranked among the others until the mean is known.
         for group in (np.flatnonzero(lost & known), np.flatnonzero(lost & ~known)):
@@ -169,14 +168,12 @@ class Account:
 
     def _describe(self, row: int, variance: float | None) -> dict[str, Any]:
         rows = self.located.table.rows
-        loci = rows.loci if rows.loci is not None else rows.harmonized_loci
-        placed = loci is not None and is_placed(loci[row : row + 1])[0]
+        locus = self.located.table.written_loci(self.located.matches[-1].is_harmonized)[[row]]
+        position = f"{chromosomes_of(locus)[0]}:{positions_of(locus)[0]}"
         return {
             "row": row,
             "id": rows.ids[row].as_py() or None,
-            "position": f"{chromosomes_of(loci)[row]}:{positions_of(loci)[row]}"
-            if placed
-            else None,
+            "position": position if is_placed(locus)[0] else None,
             "effect_allele": rows.effect_allele[row].as_py(),
             "weight": float(rows.effect[row]),
             "variance": variance,
@@ -232,7 +229,8 @@ def is_gated(role: str, kind: str | None) -> bool:
 def tally_accounts(
     study: Study, sweep: Sweep, accounts: Mapping[str, Account]
 ) -> tuple[dict[str, Array], dict[str, list[Any]]]:
-    sums, records = {}, {}
+    sums: dict[str, Array] = {}
+    records = {}
     for role, account in accounts.items():
         account.settle(sweep)
         side = "target" if role in ("target_effects", "effects") else "source"

@@ -97,6 +97,7 @@ def _columns(study: Study, sweep: Sweep, score: AlignedScore) -> dict[str, Any]:
         "pos": positions_of(study.loci[variables]),
         "other_allele": pc.if_else(ref, alt_allele, ref_allele),
         "effect_is_ref": labels(["FALSE", "TRUE"], ref),
+        "in_score": labels(["FALSE", "TRUE"], score.in_score[places]),
         "score": constant(score.name, count),
         "build": constant(build or "NA", count),
     }

@@ -43,9 +43,7 @@ def write(study: Study, accounts: Sequence[Mapping[str, Account]], outputs: Outp
 def _parts(study: Study, role: str, account: Account) -> Iterator[Columns]:
     located, sides = account.located, study.request.sides
     table, rows = located.table, located.table.rows
-    harmonized = rows.loci is None or located.matches[-1].route.startswith("harmonized")
-    loci = rows.harmonized_loci if harmonized else rows.loci
-    loci = np.zeros(len(rows), np.int64) if loci is None else loci
+    loci = table.written_loci(located.matches[-1].is_harmonized)
     files = np.repeat(np.arange(len(table.files)), [file.rows for file in table.files])
     columns = {
         "input": constant(role, len(rows)),

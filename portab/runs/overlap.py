@@ -7,11 +7,10 @@ import numpy as np
 
 from portab.arrays import Array, Floats
 from portab.errors import InputError
-from portab.runs.accounts import HEAVIEST
+from portab.runs.accounts import HEAVIEST, NOT_A_LOSS
 from portab.tables.status import Status
 
-_NOT_A_LOSS = [Status.DUPLICATE, Status.OTHER_TEST, Status.NOT_IN_SCORE]
-_UNPLACED = [Status.ABSENT, Status.ALLELE_MISMATCH, Status.NO_POSITION, Status.NOT_LIFTED]
+_UNPLACED = [Status.ABSENT, Status.ALLELE_MISMATCH, Status.NO_POSITION, Status.CHANCE_MATCH]
 
 
 def causes(status: int, bits: int, sides: Sequence[str]) -> list[str]:
@@ -21,7 +20,7 @@ def causes(status: int, bits: int, sides: Sequence[str]) -> list[str]:
 
 
 def _share_used(cells: Floats) -> float | None:
-    total = cells.sum() - cells[_NOT_A_LOSS].sum()
+    total = cells.sum() - cells[NOT_A_LOSS].sum()
     return float(cells[Status.USED].sum() / total) if total > 0 else None
 
 
@@ -44,7 +43,7 @@ def summarise_table(
         variance, known = sums["variances"]
         mean = variance / known if known else 1.0
         sizes = sums["known"] + mean * sums["unknown"]
-        total = sizes.sum() - sizes[_NOT_A_LOSS].sum()
+        total = sizes.sum() - sizes[NOT_A_LOSS].sum()
         summary["share_of_variance_used"] = _share_used(sizes)
         weighed = [
             (x["weight"] ** 2 * (mean if x["variance"] is None else x["variance"]), x) for x in lost
@@ -64,7 +63,7 @@ def summarise_table(
             "lacking": causes(status, bits, sides),
             "rows": int(counts[status, bits]),
             "share_of_variance": float(sizes[status, bits] / total)
-            if sizes is not None and total and status not in _NOT_A_LOSS
+            if sizes is not None and total and status not in NOT_A_LOSS
             else None,
         }
         for status, bits in np.argwhere(counts).tolist()
@@ -128,10 +127,13 @@ def _remedy(summary: Mapping[str, Any], sides: Sequence[str]) -> str:
         builds += [f"the {side}: {summary[side]['build'] or 'not stated'}" for side in sides]
         if not all(summary[side]["build"] == summary["build"] is not None for side in sides):
             return (
-                f"Unless the genotypes cover only part of it, the likely cause is a different genome "
-                f"build ({'; '.join(builds)}); give --chain. {general}"
+                f"Unless the genotypes cover only part of it, the likely cause is a different "
+                f"genome build ({'; '.join(builds)}); give --chain. {general}"
             )
-        return f"Check that the genotypes cover its chromosomes, and are truly on build {summary['build']}. {general}"
+        return (
+            "Check that the genotypes cover its chromosomes, and that they and the table are "
+            f"truly on genome build {summary['build']}. {general}"
+        )
     if rows(Status.NO_EFFECT) > lost / 2:
         return (
             "The effect tables lack most of them: check their genome build or, if they list every "

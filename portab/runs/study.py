@@ -1,6 +1,7 @@
 """Everything up to the genotypes themselves: tables read, populations listed, alleles aligned."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +27,7 @@ from portab.model import forecast
 from portab.parallel import Workers
 from portab.runs.populations import Selection, named_build, named_chromosome, select_populations
 from portab.runs.request import WEIGHTS, Request
-from portab.tables.effect_reader import EffectReader, stem
+from portab.tables.effect_reader import EffectReader, share_mapping, stem
 from portab.tables.effects import EffectRows, EffectTable
 from portab.tables.layouts import GENERIC
 
@@ -139,18 +140,17 @@ class Study:
         for reader in effects.values():
             if reader.kind is None and not reader.is_aligned:
                 raise InputError(
-                    f"{reader.path}: its layout does not tell whether the effects are joint, causal "
-                    "or marginal (from a GWAS), and they cannot stand for each other. Give "
+                    f"{reader.path}: its layout does not tell whether the effects are joint, "
+                    "causal or marginal (from a GWAS), and they cannot stand for each other. Give "
                     "--effects-kind, or a first line such as #effects_kind=joint."
                 )
-        used = {role for reader in (*scores, *effects.values()) for role in reader.files[0].mapped}
-        for role in mapping.keys() - used:
-            raise UsageError(f"--columns {role}={mapping[role]}: no table has that column.")
+        share_mapping([*scores, *effects.values()], mapping)
         return scores, effects
 
     def _read_score(self, reader: EffectReader, given: dict[str, EffectReader]) -> list[_Pairing]:
         if not reader.is_aligned:
-            return [_Pairing(reader.read(self.workers, is_score=True), {})]
+            scores = reader.read(self.workers, is_score=True).by_group()
+            return [_Pairing(score, {}) for score in scores.values()]
         parts = {
             role: table.by_group()
             for role, table in reader.read_aligned(self.request.effects_kind).items()
@@ -168,14 +168,17 @@ class Study:
 
     def _read_effects(self, role: str, reader: EffectReader) -> EffectTable:
         if not reader.is_aligned:
-            return reader.read(self.workers, is_score=False)
+            table = reader.read(self.workers, is_score=False)
+            if len(table.by_group()) > 1:
+                raise InputError(f"{reader.path}: it holds several scores. Keep one accession.")
+            return table
         tables = reader.read_aligned(self.request.effects_kind)
-        table = tables.get(role) or tables.get(SHARED)
-        if table is None:
+        found = tables.get(role) or tables.get(SHARED)
+        if found is None:
             raise InputError(
                 f"{reader.path}: this aligned table has no {role} effects. Give another."
             )
-        return table
+        return found
 
     def _check_evidence(self, pairings: Sequence[_Pairing], late: dict[str, EffectReader]) -> None:
         request = self.request
@@ -256,13 +259,15 @@ class Study:
         adjusted = {bool(each.covariate_count) for each in self.selections}
         if len(adjusted) > 1:
             found.append(
-                "Only one population is adjusted for covariates, which can pass for a difference in LD."
+                "Only one population is adjusted for covariates, which can pass for a "
+                "difference in LD."
             )
         named = build_named(os.path.basename(self.blocks.name)) if self.blocks.sha256 else None
         build = self.selections[-1].origin.build
         if named and build and named != build:
             found.append(
-                f"By its name, {self.blocks.name} is on {named}, but blocks are laid on the target's {build}."
+                f"By its name, {self.blocks.name} is on {named}, but blocks are laid on "
+                f"the target's {build}."
             )
         return found
 
@@ -270,9 +275,9 @@ class Study:
 def _names(pairings: Sequence[_Pairing]) -> list[str]:
     """Each score's own name or, where that is taken, its file's."""
     names = [each.score.name for each in pairings]
-    for fallback in (lambda n, table: stem(table.path), lambda n, table: f"{table.name}.{n + 1}"):
-        names = [
-            fallback(number, each.score) if names.count(name) > 1 else name  # type: ignore[no-untyped-call]
-            for number, (name, each) in enumerate(zip(names, pairings, strict=True))
-        ]
+    stems = [stem(each.score.path) for each in pairings]
+    numbered = [f"{name}.{number}" for number, name in enumerate(names, 1)]
+    for fallbacks in (stems, numbered):
+        taken = Counter(names)
+        names = [new if taken[old] > 1 else old for old, new in zip(names, fallbacks, strict=True)]
     return names

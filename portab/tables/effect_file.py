@@ -1,7 +1,7 @@
 """One file of weights or effects: what its header says, and its rows as numbers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import cast, get_args
 
@@ -31,11 +31,10 @@ _FLAGS = {
     "is_interaction": Status.INTERACTION,
 }
 _FILLED = {"dosage_1_weight": Status.PER_DOSAGE, "inclusion_criteria": Status.CONDITIONAL}
-_EFFECT_TYPES = {
-    "dominant": Status.DOMINANT,
-    "recessive": Status.RECESSIVE,
+_EFFECT_TYPES = {role.removeprefix("is_"): reason for role, reason in _FLAGS.items()} | {
     "nonadditive": Status.PER_DOSAGE,
 }
+_PLACE_IN_ID = r"(?i)^(?:chr)?(?P<chrom>\d{1,2}|[XY]|MT?)[:_](?P<pos>\d{1,9})(?:[:_]|$)"
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 
 
@@ -45,11 +44,13 @@ class EffectFile:
     def __init__(self, source: LineBlocks, mapping: Mapping[str, str], kind: Kind | None) -> None:
         self.path = path = source.path
         self._mapping = mapping
-        self.table = TextTable(source, self._is_header, _EXPECTED, layouts.headerless_columns)
+        self.table = TextTable(source, self._is_header, _EXPECTED, self._name_columns)
+        self._refuse_unread_header()
         self.metadata = _metadata(self.table.preamble)
         self.layout = self._layout()
-        self.roles = self._roles()
+        self.assign_roles(reserved=())
         self.draws = [c for c in self.table.columns if layouts.DRAW.fullmatch(plain_name(c))]
+        self.took_logs = False
         self._check_columns()
         self.kind = kind or self.stated_kind() or self.layout.kind
         side = _side_file(path) if self.layout.name == "GWAS-SSF" else {}
@@ -68,29 +69,54 @@ class EffectFile:
         known = any(layout.fits(cells) for layout in layouts.LAYOUTS)
         return known or (layouts.BARE_ALLELES.fits(cells) and located.fits(cells))
 
-    def _layout(self) -> Layout:
-        if not self.table.has_header:
-            return layouts.PLINK_SCORE if len(self.table.columns) == 3 else layouts.PRS_CS
-        if "pgs_id" in self.metadata and layouts.GENERIC.fits(self.table.columns):
-            return next(layout for layout in layouts.LAYOUTS if layout.name == "PGS Catalog")
-        fitting = (layout for layout in layouts.LAYOUTS if layout.fits(self.table.columns))
-        return next(fitting, layouts.GENERIC)
+    def _name_columns(self, cells: list[str]) -> list[str] | None:
+        effect = self._mapping.get("effect") or self._mapping.get("odds_ratio", "")
+        numbered = layouts.numbered_columns(cells, int(effect)) if effect.isdecimal() else None
+        return numbered or layouts.headerless_columns(cells)
 
-    def _roles(self) -> dict[str, str]:
-        find = self.table.find
-        roles = {role: find(*self.layout.names_for(role)) for role in layouts.COMMON_NAMES}
-        roles |= {role: find(*self.layout.names_for(role)) for role in self.layout.names}
+    def _refuse_unread_header(self) -> None:
+        """A line as wide as the rows is an unknown header or a faulty row, not a title."""
+        table = self.table
+        if table.has_header or table.columns[0] == "1" and len(table.preamble) < 2:
+            return
+        for number, line in enumerate(table.preamble, 1):
+            if not line.startswith("#") and table.fills_columns(line):
+                raise InputError(
+                    f"{self.path}, line {number}: {line[:80]!r} is neither a known header nor a "
+                    f"row like the rest. {_EXPECTED}"
+                )
+
+    def _layout(self) -> Layout:
+        columns = self.table.columns
+        if not self.table.has_header:
+            by_first = {"id": layouts.PLINK_SCORE, "chrom": layouts.PRS_CS}
+            return by_first.get(columns[0], layouts.GENERIC)
+        if "pgs_id" in self.metadata and layouts.GENERIC.fits(columns):
+            return layouts.CATALOG
+        if len(columns) == 3 and layouts.PLINK_SCORE.fits(columns):
+            return layouts.PLINK_SCORE
+        return next((each for each in layouts.LAYOUTS if each.fits(columns)), layouts.GENERIC)
+
+    def assign_roles(self, reserved: Collection[str]) -> None:
+        """A known layout keeps its own column for the `reserved` roles, and for its alleles."""
+        find, layout = self.table.find, self.layout
+        roles = {
+            role: find(*layout.names_for(role)) for role in (*layouts.COMMON_NAMES, *layout.names)
+        }
         roles |= {name: find(name) for name in (*_FLAGS, *_FILLED, "effect_type")}
         mapped = {role: column for role, name in self._mapping.items() if (column := find(name))}
+        if layout is not layouts.GENERIC:
+            for role in ("effect_allele", "other_allele", *reserved):
+                if roles.get(role) not in (None, mapped.get(role)):
+                    mapped.pop(role, None)
         self.mapped = set(mapped)
         # A column that the user gave one role has no other.
         found = {role: name for role, name in roles.items() if name and name not in mapped.values()}
         if "odds_ratio" in mapped:
             found.pop("effect", None)
-        found |= mapped
-        if "effect" in found:
+        elif "effect" in mapped:
             found.pop("odds_ratio", None)
-        return found
+        self.roles = found | mapped
 
     def _check_columns(self) -> None:
         roles, listed = self.roles, ", ".join(self.table.columns[:20])
@@ -123,7 +149,7 @@ class EffectFile:
         return cast("Kind", stated) if stated else None
 
     def convert(self, rows: Rows, *, is_score: bool) -> EffectRows:
-        status = self._status(rows)
+        status = self._status(rows, is_score)
         draws = np.column_stack([rows.numbers(name) for name in self.draws]) if self.draws else None
         # A GWAS reports failed tests as NA; in any other table a missing value is a fault.
         gaps_allowed = self.kind == "marginal" and not is_score
@@ -135,14 +161,15 @@ class EffectFile:
         n = None if is_score else self._optional(rows, "n")
         if n is None and not is_score and {"cases", "controls"} <= set(self.roles):
             n = np.add(*(rows.numbers(self.roles[role]) for role in ("cases", "controls")))
+        ids = self._first_filled(rows, "id", "author_id")
         return EffectRows(
             lines=rows.lines,
             status=status,
-            ids=self._first_filled(rows, "id", "author_id"),
+            ids=ids,
             effect_allele=effect_allele,
             other_allele=self._other_allele(rows, effect_allele),
             effect=effect,
-            loci=self._loci(rows, "chrom", "pos"),
+            loci=self._author_loci(rows, ids),
             harmonized_loci=self._loci(rows, "harmonized_chrom", "harmonized_pos"),
             se=se,
             n=n,
@@ -152,7 +179,7 @@ class EffectFile:
             group=rows[self.roles["group"]] if "group" in self.roles else None,
         )
 
-    def _status(self, rows: Rows) -> Array:
+    def _status(self, rows: Rows, is_score: bool) -> Array:
         status, roles = np.zeros(len(rows), np.uint8), self.roles
         if "failure" in roles:
             cells = rows[roles["failure"]]
@@ -170,6 +197,8 @@ class EffectFile:
         for role, reason in _FLAGS.items():
             if role in roles:
                 status[self._flag(rows, roles[role])] = reason
+        if is_score and "scored" in roles:
+            status[~self._flag(rows, roles["scored"])] = Status.NOT_IN_SCORE
         return status
 
     @staticmethod
@@ -180,17 +209,22 @@ class EffectFile:
         return true
 
     def _effect(self, rows: Rows, status: Array, draws: Floats | None, gaps: bool) -> Floats:
+        roles, effect = self.roles, np.full(len(rows), np.nan)
+        name = roles.get("effect") or roles.get("odds_ratio") or roles.get("dosage_1_weight", "")
         if draws is not None:
             name, effect = self.draws[0], draws.mean(axis=1)
-        elif name := self.roles.get("effect", ""):
+        elif "effect" in roles:
             effect = rows.numbers(name)
-        elif name := self.roles.get("odds_ratio", ""):
-            ratios = rows.numbers(name)
+        # Some files have a column of each kind, and fill only one.
+        if "odds_ratio" in roles and (empty := np.isnan(effect) & (status == Status.USED)).any():
+            some = rows.take(np.flatnonzero(empty))
+            ratios, effect = some.numbers(roles["odds_ratio"]), effect.copy()
             if not gaps:
-                rows.require(~(ratios <= 0), name, "is not a positive ratio. Is it a log already?")
-            effect = np.log(np.where(ratios > 0, ratios, np.nan))
-        else:
-            name, effect = self.roles["dosage_1_weight"], np.full(len(rows), np.nan)
+                problem = "is not a positive ratio. Is it a log already?"
+                some.require(~(ratios <= 0), roles["odds_ratio"], problem)
+            effect[empty] = np.log(np.where(ratios > 0, ratios, np.nan))
+            if (ratios > 0).any():
+                self.took_logs = True
         # The bound keeps the squares of squares that intervals need finite.
         finite = np.abs(effect) < 1e30
         if finite.all():
@@ -213,6 +247,16 @@ class EffectFile:
         if role not in self.roles:
             return None
         return rows.numbers(self.roles[role], counts=role == "n", lenient=True)
+
+    def _author_loci(self, rows: Rows, ids: Strings) -> Indices | None:
+        """A table without positions may have them in IDs such as 1:12345:A:G."""
+        loci = self._loci(rows, "chrom", "pos")
+        if "harmonized_pos" in self.roles or {"chrom", "pos"} <= set(self.roles):
+            return loci
+        parts = pc.extract_regex(ids, _PLACE_IN_ID).flatten()
+        cells = {name: part.fill_null("0") for name, part in zip("cp", parts, strict=True)}
+        named = Rows(self.path, rows.lines, cells).loci("c", "p")
+        return named if loci is None else np.where(named > 0, named, loci)
 
     def _loci(self, rows: Rows, chrom: str, pos: str) -> Indices | None:
         if chrom not in self.roles:

@@ -1,23 +1,24 @@
 """Read a score or effect table from one file, or from one file per chromosome."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from portab.arrays import Array, Mask
-from portab.errors import InputError
+from portab.errors import InputError, UsageError
 from portab.files.cells import Rows, is_missing
 from portab.files.reading import LineBlocks
-from portab.genome import build_named, expand_chromosomes
+from portab.genome import AUTOSOMES, build_named, expand_chromosomes
 from portab.parallel import Workers
 from portab.tables.effect_file import EffectFile
 from portab.tables.effects import EffectRows, EffectTable, TableFile
-from portab.tables.layouts import ALIGNED, Kind
+from portab.tables.layouts import ALIGNED, CATALOG, GENERIC, Kind
 
 Needed = Callable[[EffectRows], Mask]
+_RATIO = re.compile(r"(or|hr|or/hr|odds ratio|hazard ratio)", re.IGNORECASE)
 
 
 class EffectReader:
@@ -65,10 +66,23 @@ class EffectReader:
             kept = sum(len(rows) for rows, _ in blocks)
             notes += _check_row_count(file, kept + len(skipped), whole=len(self.files) == 1)
             files.append(TableFile(file.path, file.table.source.sha256, kept, skipped))
-        if "odds_ratio" in self.files[0].roles:
+        if "{chrom}" in self.path and len(self.files) < len(AUTOSOMES):
+            paths = {file.path for file in self.files}
+            absent = [
+                x for x in map(str, AUTOSOMES) if self.path.replace("{chrom}", x) not in paths
+            ]
+            notes.append(f"{self.path}: no file exists for chromosome {', '.join(absent)}.")
+        if any(file.took_logs for file in self.files):
             ratio = self.files[0].roles["odds_ratio"]
             notes.append(f"{self.path}: the effect is the natural log of its column {ratio}.")
-        return self._table(EffectRows.join(parts), files, notes)
+        rows = EffectRows.join(parts)
+        weight_type = self.files[0].metadata.get("weight_type", "")
+        if _RATIO.fullmatch(weight_type) and len(rows) and 0.8 < np.median(rows.effect) < 2:
+            notes.append(
+                f"{self.path}: the weights are used as given, but look like ratios (weight_type="
+                f"{weight_type}). To take their logs, give --columns odds_ratio=effect_weight."
+            )
+        return self._table(rows, files, notes)
 
     def read_aligned(self, given_kind: Kind | None) -> dict[str, EffectTable]:
         """The tables within an aligned table, under "score", "source", "target", "shared"."""
@@ -106,12 +120,30 @@ class EffectReader:
             layout=first.layout,
             kind=first.kind,
             build=self._given_build or first.build,
-            harmonized_build=first.harmonized_build,
+            harmonized_build=first.harmonized_build
+            or (None if "pos" in first.roles else self._given_build),
             rows=rows,
             files=files,
             notes=notes,
             regression_errors=first.layout.regression_errors,
         )
+
+
+def share_mapping(readers: Sequence[EffectReader], mapping: Mapping[str, str]) -> None:
+    """What names a column of an unknown layout must not redirect a known one in the same run."""
+    files = [file for reader in readers for file in reader.files]
+    reserved = {role for file in files if file.layout is GENERIC for role in file.mapped}
+    for file in files:
+        file.assign_roles(reserved)
+    for role in mapping.keys() - {role for file in files for role in file.mapped}:
+        known = [file for file in files if file.table.find(mapping[role])]
+        cause = "no table has that column. Check its name"
+        if known:
+            cause = (
+                f"{known[0].path} has the {known[0].layout.name} layout, in which that is "
+                f"{known[0].roles[role]}. Drop the option, or rename the file's columns"
+            )
+        raise UsageError(f"--columns {role}={mapping[role]}: {cause}.")
 
 
 def stem(path: str) -> str:
@@ -125,8 +157,11 @@ def stem(path: str) -> str:
 def _check_row_count(file: EffectFile, count: int, *, whole: bool) -> list[str]:
     if not count and whole:
         raise InputError(f"{file.path}: the table has a header but no rows. Check the file.")
+    # People leave off the empty cells at the end of a row; programs do not.
+    if file.table.last_row_is_short and file.layout.name not in (CATALOG.name, GENERIC.name):
+        raise InputError(f"{file.path}: the file is truncated: it ends in mid-row. Copy it again.")
     declared = file.metadata.get("variants_number") or file.metadata.get("number_of_variants", "")
-    if not declared.isdigit() or count >= int(declared):
+    if not declared.isdecimal() or count >= int(declared):
         return []
     if not file.table.source.ends_in_newline:
         raise InputError(

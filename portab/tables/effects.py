@@ -29,7 +29,7 @@ class EffectRows:
     frequency: Floats | None = None
     draws: Floats | None = None  # [rows, posterior draws]; `effect` is their mean
     effect_is_ref: Array | None = None
-    group: Strings | None = None  # the score that a row of an aligned table belongs to
+    group: Strings | None = None  # the score that a row belongs to
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -89,15 +89,25 @@ class EffectTable:
         rows = self.rows
         return encode_pairs(np.zeros(len(rows), np.int64), rows.effect_allele, rows.other_allele)
 
+    def written_loci(self, harmonized: bool) -> Indices:
+        """As the file gives them, on the one build or the other; 0 where it gives none."""
+        rows = self.rows
+        loci = rows.harmonized_loci if harmonized or rows.loci is None else rows.loci
+        return np.zeros(len(rows), np.int64) if loci is None else loci
+
     def by_group(self) -> "dict[str, EffectTable]":
-        """An aligned table's part for each of its scores."""
+        """The part for each score, where one file holds several."""
         if self.rows.group is None:
             return {self.name: self}
         encoded, parts = self.rows.group.dictionary_encode(), {}
+        if len(encoded.dictionary) == 1:
+            name = encoded.dictionary[0].as_py() or self.name
+            return {name: replace(self, name=name)}
         file_of_row = np.repeat(np.arange(len(self.files)), [file.rows for file in self.files])
         for number, name in enumerate(encoded.dictionary.to_pylist()):
             rows = np.flatnonzero(encoded.indices.to_numpy() == number)
             counts = np.bincount(file_of_row[rows], minlength=len(self.files)).tolist()
             files = [replace(file, rows=n) for file, n in zip(self.files, counts, strict=True)]
+            name = name or self.name
             parts[name] = replace(self, name=name, rows=self.rows.take(rows), files=files)
         return parts

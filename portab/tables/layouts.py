@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from portab.files.delimited import plain_name
-from portab.genome import chromosome_number
 
 Kind = Literal["joint", "causal", "marginal"]
 
@@ -32,7 +31,7 @@ class Layout:
     name: str
     marks: str
     kind: Kind | None
-    names: Mapping[str, str] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
     regression_errors: bool = False
 
     def fits(self, cells: list[str]) -> bool:
@@ -51,30 +50,35 @@ ALIGNED = Layout(
     "portab aligned table",
     "id effect_allele weight score effect_is_ref",
     None,
-    {"effect": "weight", "effect_is_ref": "effect_is_ref", "group": "score", "build": "build"},
+    {"effect": "weight", "effect_is_ref": "effect_is_ref", "group": "score", "scored": "in_score"},
 )
 GENERIC = Layout("plain table", "effect_allele|ea", None)
 PRS_CS = Layout("PRS-CS", "", "joint")
-PLINK_SCORE = Layout("PLINK --score", "", "joint")
+# With only three columns there is one allele, so that A1 cannot be the other.
+PLINK_SCORE = Layout(
+    "PLINK --score",
+    "|".join(COMMON_NAMES["id"].split()) + " a1|allele beta|weight|effect|score|or",
+    "joint",
+    {"effect_allele": "effect_allele a1 allele", "effect": "beta weight effect score"},
+)
 
 _CATALOG_NAMES = {
-    "id": "hm_rsid rsid",
+    "id": "hm_rsid " + COMMON_NAMES["id"],
     "author_id": "rsid",
     "other_allele": "other_allele reference_allele",
     "inferred_allele": "hm_inferotherallele",
     "harmonized_chrom": "hm_chr",
     "harmonized_pos": "hm_pos",
-    "se": "",
+    "group": "accession",
 }
+CATALOG = Layout(
+    "PGS Catalog", "effect_allele effect_weight|dosage_1_weight", "joint", _CATALOG_NAMES
+)
 LAYOUTS = (
     ALIGNED,
-    Layout(
-        "PGS Catalog",
-        "effect_allele effect_weight|dosage_1_weight",
-        "joint",
-        _CATALOG_NAMES | {"id": "hm_rsid " + COMMON_NAMES["id"], "se": COMMON_NAMES["se"]},
-    ),
-    Layout("PGS Catalog", "effect_allele or|hr chr_name|hm_chr", "joint", _CATALOG_NAMES),
+    CATALOG,
+    # Beside a ratio, a standard error may be on either scale.
+    replace(CATALOG, marks="effect_allele or|hr chr_name|hm_chr", names=CATALOG.names | {"se": ""}),
     Layout(
         "GWAS-SSF",
         "chromosome base_pair_location effect_allele standard_error p_value|neg_log_10_p_value",
@@ -142,24 +146,35 @@ LAYOUTS = (
 )  # fmt: skip
 
 BARE_ALLELES = Layout("", "a1|allele1|allele_1|allele|alt|a0|a2|allele2", None)
+LEAST_DRAWS = 20
 DRAW = re.compile(r"(?:(?:beta|effect|posterior)_)?draw_?\d+")
+
+
+def _is_allele(cell: str) -> bool:
+    return bool(re.fullmatch(r"[ACGTN]+|[DIR*-]|<\w+>|TRUE", cell, re.IGNORECASE))
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[+\u2212-]?[\d.,]+(e[+-]?\d+)?", cell, re.IGNORECASE))
 
 
 def headerless_columns(cells: list[str]) -> list[str] | None:
     """Name the columns of a first row that PRS-CS wrote, or that `plink --score` reads."""
-
-    def is_allele(cell: str) -> bool:
-        return bool(re.fullmatch(r"[ACGT]+", cell, re.IGNORECASE))
-
-    def is_number(cell: str) -> bool:
-        return bool(re.fullmatch(r"[+-]?[\d.,]+(e[+-]?\d+)?", cell, re.IGNORECASE))
-
-    if len(cells) == 3 and is_allele(cells[1]) and is_number(cells[2]):
+    if len(cells) == 3 and _is_allele(cells[1]) and _is_number(cells[2]):
         return ["id", "effect_allele", "effect"]
-    if len(cells) >= 6 and chromosome_number(cells[0]) and cells[2].isdigit():
-        values = cells[5:]
-        if is_allele(cells[3]) and is_allele(cells[4]) and all(map(is_number, values)):
-            draws = [f"draw_{number}" for number in range(len(values))]
-            names = ["chrom", "id", "pos", "effect_allele", "other_allele"]
-            return names + (draws if len(draws) > 1 else ["effect"])
-    return None
+    values = cells[5:]
+    # A few more numbers would be a standard error or a p-value, not posterior draws.
+    if len(values) != 1 and len(values) < LEAST_DRAWS:
+        return None
+    if not all([_is_number(cells[2]), *map(_is_allele, cells[3:5]), *map(_is_number, values)]):
+        return None
+    draws = [f"draw_{number}" for number in range(len(values))]
+    names = ["chrom", "id", "pos", "effect_allele", "other_allele"]
+    return names + (draws if len(draws) > 1 else ["effect"])
+
+
+def numbered_columns(cells: list[str], effect: int) -> list[str] | None:
+    """Name the columns 1, 2, ... if the one with the effect holds a number."""
+    if not 0 < effect <= len(cells) or not _is_number(cells[effect - 1]):
+        return None
+    return [str(number + 1) for number in range(len(cells))]

@@ -37,10 +37,11 @@ class Status(IntEnum):
     DUPLICATE = 21, "repeats an earlier row"
     CONFLICTING = 22, "another row gives this variant another value"
     NO_EFFECT = 23, "the effect table gives no usable effect for it"
-    NOT_IN_SCORE = 24, "marginal effects are used only for the score's variants"
+    NOT_IN_SCORE = 24, "not one of the score's variants"
     LEFT_SCORE = 25, "the score's row for this variant was left out"
     LOW_CALL_RATE = 26, "called in too few samples"
     FIXED = 27, "does not vary and so has no standardized scale"
+    CHANCE_MATCH = 28, "the table's matches look like chance, as on another genome build"
 
     @property
     def label(self) -> str:
