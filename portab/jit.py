@@ -2,15 +2,14 @@
 
 import contextlib
 import hashlib
-import os
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
 from numba.core import caching
+
+from portab.cache import cache_directory
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,26 +30,9 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def _cache_directory() -> Path | None:
-    """One directory per CPU type: numba's unlocked index can mix up racing types."""
-    cpu = llvmlite.binding.get_host_cpu_name() + llvmlite.binding.get_host_cpu_features().flatten()
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    # Cached code is executed, so the fallback in the shared directory must be ours alone.
-    private = Path(tempfile.gettempdir(), f"portab-{os.getuid()}")
-    for base in (Path(os.environ.get("NUMBA_CACHE_DIR") or home, "portab"), private):
-        with contextlib.suppress(OSError):
-            base.mkdir(mode=0o700, parents=True, exist_ok=True)
-            status = base.lstat()
-            if base == private and (status.st_uid != os.getuid() or status.st_mode & 0o077):
-                continue
-            directory = base / hashlib.sha256(cpu.encode()).hexdigest()[:12]
-            directory.mkdir(exist_ok=True)
-            if os.access(directory, os.W_OK):
-                return directory
-    return None
-
-
-_DIRECTORY = _cache_directory()
+# One directory for each CPU type: numba's unlocked index can mix up racing types.
+_CPU = llvmlite.binding.get_host_cpu_name() + llvmlite.binding.get_host_cpu_features().flatten()
+_DIRECTORY = cache_directory(hashlib.sha256(_CPU.encode()).hexdigest()[:12])
 
 
 def kernel(function: Function) -> Function:

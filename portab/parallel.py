@@ -11,7 +11,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]  # step, done, total
 
-_SCHEDULER_VARIABLES = ("SLURM_CPUS_PER_TASK", "NSLOTS", "PBS_NUM_PPN", "NCPUS", "LSB_DJOB_NUMPROC")
+_SCHEDULER_VARIABLES = (
+    "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "PBS_NUM_PPN", "NCPUS",
+    "LSB_DJOB_NUMPROC",
+)  # fmt: skip
 
 
 def allowed_threads() -> int:

@@ -1,9 +1,11 @@
 """What the user sees: results on standard output, everything else on standard error."""
 
+import contextlib
+import os
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from portab.runs.request import Progress
@@ -14,49 +16,81 @@ if TYPE_CHECKING:
 _PATIENCE = 1.0  # seconds of work before a bar is worth drawing
 
 
-@contextmanager
-def progress_bars() -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    started, bars, tasks = time.monotonic(), list[Any](), dict[str, Any]()
-    with ExitStack() as stack:
+class _Bar:
+    """One line that shows the latest step. Any thread may update it."""
 
-        def update(step: str, done: int, total: int) -> None:
-            if time.monotonic() - started < _PATIENCE:
-                return
-            if not bars:
+    def __init__(self) -> None:
+        self._started, self._lock = time.monotonic(), threading.Lock()
+        self._display: Any = None
+        self._step: tuple[str, int] | None = None
+
+    def update(self, step: str, done: int, total: int) -> None:
+        if time.monotonic() - self._started < _PATIENCE:
+            return
+        with self._lock:
+            if self._display is None:
                 import rich.console
                 import rich.progress
 
                 console = rich.console.Console(stderr=True)
-                bars.append(
-                    stack.enter_context(rich.progress.Progress(console=console, transient=True))
+                self._display = rich.progress.Progress(
+                    console=console, transient=True, redirect_stdout=False
                 )
-            if step not in tasks:
-                tasks[step] = bars[0].add_task(step)
-            bars[0].update(tasks[step], completed=done, total=total or None)
+                self._display.start()
+            if self._step != (step, total):
+                self._step = step, total
+                for task in self._display.task_ids:
+                    self._display.remove_task(task)
+                self._display.add_task(step, completed=done, total=total or None)
+            label = step if total else f"{step}: {done:,}"
+            self._display.update(self._display.task_ids[0], completed=done, description=label)
 
-        yield update
+    def close(self) -> None:
+        if self._display is not None:
+            self._display.stop()
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    with contextlib.closing(_Bar()) as bar:
+        yield bar.update if sys.stderr.isatty() else None
+
+
+def restore_terminal() -> None:
+    """Erase a bar and show the cursor. It takes no lock, so a signal handler can call it."""
+    if "rich.progress" in sys.modules and os.isatty(2):
+        with contextlib.suppress(OSError):
+            os.write(2, b"\r\x1b[2K\x1b[?25h")
+
+
+def _say(lines: Iterable[str]) -> None:
+    """A log gets each message on one line, for grep."""
+    import textwrap
+
+    from portab.report.text import printable
+
+    width = os.get_terminal_size(2).columns if sys.stderr.isatty() else 0
+    for line in map(printable, lines):
+        if width:
+            line = textwrap.fill(
+                line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+            )
+        print(line, file=sys.stderr)
 
 
 def show(report: "Report", form: str | None, wrote_files: bool) -> None:
-    from portab.report.text import match_lines, printable
+    from portab.report.text import match_lines
 
-    def say(lines: list[str]) -> None:
-        sys.stderr.writelines(f"{printable(line)}\n" for line in lines)
-
-    say(match_lines(report, full=report.command == "harmonize"))
+    _say(match_lines(report, full=report.command == "harmonize"))
     if form is None and report.rows:
         form = "table" if sys.stdout.isatty() else None if wrote_files else "tsv"
     if form == "table" and report.rows:
-        from rich.console import Console
+        from portab.report.terminal import render_tables
 
-        from portab.report.terminal import print_report
-
-        say([""])
-        print_report(report, Console(highlight=False))
+        _say([""])
+        sys.stdout.write(render_tables(report, sys.stdout))
     elif form == "json" or (form == "tsv" and report.rows):
-        sys.stdout.write(report.to_tsv() if form == "tsv" else report.to_json())
+        # The bytes of the file, whatever the locale.
+        sys.stdout.buffer.write(report.to_bytes(form))
     sys.stdout.flush()
-    say([*(f"warning: {x}" for x in report.warnings), *(f"note: {x}" for x in report.notes)])
+    _say([*(f"warning: {x}" for x in report.warnings), *(f"note: {x}" for x in report.notes)])

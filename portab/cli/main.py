@@ -15,7 +15,13 @@ from portab import api
 from portab.cli import display
 from portab.cli.options import command_line_signature
 from portab.errors import PortabError
+from portab.files import drafts
 from portab.version import VERSION
+
+# Schedulers announce the end of a job's time with any of the last three.
+_STOP_SIGNALS = (
+    signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU, signal.SIGUSR1, signal.SIGUSR2,
+)  # fmt: skip
 
 app = typer.Typer(
     add_completion=False,
@@ -42,6 +48,30 @@ def _portab(
     allele frequencies, LD and effects."""
 
 
+def _run(function: Callable[..., Any], options: dict[str, Any]) -> None:
+    form = options.pop("format", None)
+    unnamed = not (form or {"out", "match_log"} & options.keys())
+    if function is api.harmonize and unnamed and not sys.stdout.isatty():
+        options["out"] = "/dev/stdout"
+    if "out" in options:
+        _prepare_matplotlib()
+    with display.progress_bar() as progress:
+        if "progress" in function.__annotations__:
+            options["progress"] = progress
+        report = function(**options)
+    if report:
+        display.show(report, form, "out" in options)
+
+
+def _prepare_matplotlib() -> None:
+    from portab.cache import cache_directory
+
+    # A notebook names a backend that may not be installed here, and figures need none.
+    os.environ.pop("MPLBACKEND", None)
+    if directory := cache_directory("matplotlib"):
+        os.environ["MPLCONFIGDIR"] = str(directory)
+
+
 def _register(function: Callable[..., Any]) -> None:
     def command(**given: Any) -> None:
         options = {
@@ -49,19 +79,10 @@ def _register(function: Callable[..., Any]) -> None:
             for name, x in given.items()
             if x is not None
         }
-        form = options.pop("format", None)
-        if (
-            function is api.harmonize
-            and not (form or {"out", "match_log"} & options.keys())
-            and not sys.stdout.isatty()
-        ):
-            options["out"] = "/dev/stdout"
-        with display.progress_bars() as progress:
-            if "progress" in function.__annotations__:
-                options["progress"] = progress
-            report = function(**options)
-        if report:
-            display.show(report, form, "out" in options)
+        try:
+            _run(function, options)
+        except BrokenPipeError:  # the reader has all it wants, as `head` soon does
+            _stop(signal.SIGPIPE, None)
 
     signature = command_line_signature(function, prints=function not in (api.ldmat, api.export))
     command.__signature__ = signature  # type: ignore[attr-defined]
@@ -70,9 +91,13 @@ def _register(function: Callable[..., Any]) -> None:
 
 
 def _stop(number: int, _: object) -> NoReturn:
-    """Unwind, so that drafts are removed; a second signal must not interrupt that."""
-    signal.signal(number, signal.SIG_IGN)
-    raise SystemExit(128 + number)
+    """Without unwinding, which would wait for busy threads, and which libraries can swallow."""
+    drafts.discard(drafts.unfinished)
+    display.restore_terminal()
+    if number == signal.SIGINT:  # a shell ends its loop only if the child dies of the signal
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    os._exit(128 + number)
 
 
 class _HideUnused:
@@ -84,7 +109,7 @@ class _HideUnused:
 
 
 def _prepare_process() -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _stop)
     # Our own threads do the parallel work, and idle BLAS threads would spin on other cores.
@@ -128,9 +153,7 @@ def main() -> None:
             _fail("out of memory. Ask for more, use fewer --threads, or run by chromosome.", 1)
         if isinstance(error, OSError):
             _fail(f"{error.filename or 'output'}: {error.strerror or error}.", 1)
-        _fail(
-            f"a fault in portab ({type(error).__name__}: {error}). Set PORTAB_DEBUG=1 for the traceback.",
-            1,
-        )
+        fault = f"{type(error).__name__}: {error}"
+        _fail(f"a fault in portab ({fault}). Set PORTAB_DEBUG=1 for the traceback.", 1)
     finally:
         gc.freeze()  # collecting at exit would only delay it

@@ -16,6 +16,7 @@ import pyarrow.csv
 
 from portab.arrays import Strings
 from portab.errors import PortabError, UsageError
+from portab.files import drafts
 from portab.files.cells import first_bytes
 from portab.parallel import Workers
 
@@ -36,24 +37,26 @@ class Outputs:
         for path, resolved in zip(self._paths, real, strict=True):
             if real.count(resolved) > 1:
                 raise UsageError(f"{path} is named as an output twice. Give each its own path.")
-            if os.path.isdir(path):
-                raise UsageError(f"{path} is a directory. Name a file to write.")
-            if not _is_stream(path) and not os.access(os.path.dirname(resolved), os.W_OK):
-                raise UsageError(f"{path}: its directory is missing or read-only. Choose another.")
+            _check_writable(path, resolved)
 
     def protect(self, inputs: Iterable[str]) -> None:
         existing = [path for path in self._paths if os.path.isfile(path)]
-        for source in filter(os.path.isfile, inputs):
+        for source in filter(os.path.isfile, ("/dev/stdin" if x == "-" else x for x in inputs)):
             for path in existing:
                 if os.path.samefile(source, path):
                     raise UsageError(f"{path} is an input of this run. Write to another path.")
 
     def draft(self, path: str, *, private: bool = False) -> Path:
-        """An empty file to write in place of `path`."""
-        final = Path(os.path.realpath(path))
-        directory = Path(tempfile.gettempdir()) if _is_stream(path) else final.parent
+        """An empty file to write in place of `path`, open to no more people than the old file."""
+        final, mode = Path(os.path.realpath(path)), 0o600 if private else 0o666
+        directory = final.parent
+        if _is_stream(path):
+            directory, mode = Path(tempfile.gettempdir()), 0o600
+        elif os.path.isfile(final):
+            mode &= final.stat().st_mode | 0o600
         draft = self._drafts[path] = directory / f".portab-{secrets.token_hex(8)}.part"
-        draft.touch(0o600 if private else 0o666, exist_ok=False)
+        drafts.unfinished.add(str(draft))
+        draft.touch(mode, exist_ok=False)
         return draft
 
     def __enter__(self) -> Self:
@@ -62,24 +65,47 @@ class Outputs:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             if error is None:
-                self._publish()
+                # Streams first: they can still fail, and a rename cannot be taken back.
+                for path in sorted(self._drafts, key=_is_stream, reverse=True):
+                    self._publish(path)
             elif isinstance(error, OSError) and self._drafts:
-                raise PortabError(
-                    f"{list(self._drafts)[-1]} could not be written: {error.strerror or error}. "
-                    "Free some space, or write elsewhere."
-                ) from None
+                raise _not_written(list(self._drafts)[-1], error) from None
         finally:
-            for draft in self._drafts.values():
-                draft.unlink(missing_ok=True)
+            drafts.discard(map(str, self._drafts.values()))
 
-    def _publish(self) -> None:
-        # Streams first: they can still fail, and a rename cannot be taken back.
-        for path in sorted(self._drafts, key=_is_stream, reverse=True):
+    def _publish(self, path: str) -> None:
+        try:
             if _is_stream(path):
                 with open(self._drafts[path], "rb") as draft, open(path, "ab") as stream:
                     shutil.copyfileobj(draft, stream)
             else:
                 os.replace(self._drafts[path], os.path.realpath(path))
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise _not_written(path, error) from None
+
+
+def _not_written(path: str, error: OSError) -> PortabError:
+    cause = os.strerror(error.errno) if error.errno else error
+    return PortabError(
+        f"{path} could not be written: {cause}. Free some space, or write elsewhere."
+    )
+
+
+def _check_writable(path: str, resolved: str) -> None:
+    if os.path.isdir(path) or path.endswith(os.sep):
+        raise UsageError(f"{path} is a directory. Name a file to write.")
+    if _is_stream(path):
+        return
+    directory, name = os.path.split(resolved)
+    if not (os.path.isdir(directory) and os.access(directory, os.W_OK)):
+        raise UsageError(f"{path}: its directory is missing or read-only. Choose another.")
+    if len(os.fsencode(name)) > os.pathconf(directory, "PC_NAME_MAX"):
+        raise UsageError(f"{path}: the name is too long for a file. Shorten it.")
+    # A rename would replace it all the same.
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise UsageError(f"{path} is read-only. Remove it, or write to another path.")
 
 
 def _is_stream(path: str) -> bool:

@@ -84,8 +84,20 @@ class Report:
                 return row
         raise KeyError((term, metric, score))
 
+    def tables(self, score: str) -> dict[str, dict[str, Row]]:
+        """A score's rows by metric and term; for `error`, which has one term, the other way."""
+        tables: dict[str, dict[str, Row]] = {}
+        for row in (Row(**each) for each in self.document["rows"] if each["score"] == score):
+            outer, inner = (row.metric, row.term)[:: -1 if self.command == "error" else 1]
+            tables.setdefault(outer, {})[inner] = row
+        return tables
+
     def to_json(self) -> str:
         return json.dumps(self.document, indent=1, allow_nan=False) + "\n"
+
+    def to_bytes(self, form: str) -> bytes:
+        """`form` is tsv or json. A name that came from a path need not be valid Unicode."""
+        return (self.to_tsv() if form == "tsv" else self.to_json()).encode(errors="replace")
 
     def to_tsv(self) -> str:
         lines = [

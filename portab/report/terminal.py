@@ -1,4 +1,7 @@
-"""The readable table."""
+"""The readable table. Its widest form fits 80 columns."""
+
+from collections.abc import Sequence
+from typing import TextIO
 
 from rich import box
 from rich.console import Console
@@ -11,50 +14,29 @@ from portab.report.document import Report
 _TOP_LOCI = 5
 
 
-def _table(title: str, labels: list[str], numbers: list[str]) -> Table:
-    table = Table(
-        title=Text(text.printable(title)),
-        title_justify="left",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-    )
-    for name in labels:
-        table.add_column(name, overflow="fold")
-    for name in numbers:
-        table.add_column(name, justify="right", overflow="fold")
-    return table
+def _print_table(console: Console, title: str, lines: Sequence[Sequence[str]]) -> None:
+    """The first line is the header."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for place, name in enumerate(lines[0]):
+        header = Text(text.printable(name))
+        table.add_column(header, justify="right" if place else "left", overflow="fold")
+    for line in lines[1:]:
+        table.add_row(*(Text(text.printable(cell)) for cell in line))
+    if title:
+        console.print(Text(text.printable(title), "bold"))
+    console.print(table)
+    console.print()
 
 
-def print_report(report: Report, console: Console) -> None:
-    for score in report.scores:
-        rows = [row for row in report.rows if row.score == score["name"]]
-        columns = {"estimate": [text.number(row.estimate) for row in rows]}
-        if any(row.se is not None for row in rows):
-            columns["95% interval"] = [text.interval(row) for row in rows]
-        if any(row.share is not None for row in rows):
-            columns["share of gap"] = [text.percent(row.share) for row in rows]
-        table = _table(
-            f"{score['name']}: {score['match']['variants']:,} variants",
-            ["metric", "term"],
-            list(columns),
-        )
-        for place, row in enumerate(rows):
-            repeated = place and rows[place - 1].metric == row.metric
-            table.add_row(
-                "" if repeated else row.metric,
-                row.term,
-                *(cells[place] for cells in columns.values()),
-            )
-        console.print(table, "")
-        if regions := text.top_regions(score, _TOP_LOCI):
-            terms = [key for key in regions[0] if key not in text.TOTAL_KEYS]
-            terms = ["gap", *terms] if "gap" in regions[0] else ["target"]
-            table = _table("Top loci for the error", ["region"], ["variants", *terms])
-            for region in regions:
-                table.add_row(
-                    text.region_name(region),
-                    f"{region['variants']:,}",
-                    *(text.number(region[x]) for x in terms),
-                )
-            console.print(table, "")
+def render_tables(report: Report, destination: TextIO) -> str:
+    """To the width and encoding of `destination`, and in bold only if it is a terminal."""
+    console = Console(file=destination, force_terminal=destination.isatty())
+    with console.capture() as captured:
+        for score in report.scores:
+            title = f"{score['name']}: {text.counted(score['match']['variants'], 'variant')}"
+            for lines in text.estimate_tables(report, score["name"]):
+                _print_table(console, title, lines)
+                title = ""
+            if regions := text.top_regions(score, _TOP_LOCI):
+                _print_table(console, "Top loci for the error", regions)
+    return captured.get().encode(console.encoding, "replace").decode(console.encoding)

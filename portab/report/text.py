@@ -1,42 +1,99 @@
 """Numbers and match summaries in words, for the terminal, logs and the page."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from portab.report.document import Report, Row
 
-TOTAL_KEYS = ("chrom", "start", "end", "variants", "source", "target", "gap")
+Region = Mapping[str, Any]
+
+_NOT_TERMS = ("chrom", "start", "end", "variants", "source", "target")
 
 
 def printable(text: str) -> str:
-    """Users' text without the control characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+    """Users' text without the control characters that a terminal would obey, or XML refuse."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", text)
 
 
-def number(value: float | None) -> str:
-    return "NA" if value is None else f"{value:.4g}"
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return "NA"
+    if value == 0:
+        return "0"
+    return f"{value:.{digits - 1}e}" if abs(value) < 1e-3 else f"{value:#.{digits}g}".rstrip(".")
 
 
 def percent(value: float | None) -> str:
     return "" if value is None else f"{value:.1%}"
 
 
-def interval(row: Row) -> str:
-    return "NA" if row.se is None else f"{number(row.ci_low)} to {number(row.ci_high)}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def region_name(region: Mapping[str, Any]) -> str:
-    if region["chrom"] is None:
-        return "whole genome"
-    return f"{region['chrom']}:{(region['start'] - 1) // 10**6}-{region['end'] // 10**6} Mb"
+def interval(row: Row, digits: int = 4) -> str:
+    if row.se is None:
+        return "NA"
+    return f"{number(row.ci_low, digits)} to {number(row.ci_high, digits)}"
 
 
-def top_regions(score: Mapping[str, Any], count: int) -> list[Mapping[str, Any]]:
-    """Those that add most to the gap or, without one, to the error; none if there is only one."""
+def estimate_tables(report: Report, score: str) -> Iterator[list[Sequence[str]]]:
+    """A table for each metric, header first, without the columns that would be empty."""
+    for heading, named in report.tables(score).items():
+        rows = named.values()
+        columns = {heading: list(named), "estimate": [number(row.estimate) for row in rows]}
+        if any(row.se is not None for row in rows):
+            columns["95% interval"] = [interval(row) for row in rows]
+        if any(row.share is not None for row in rows):
+            columns["share of gap"] = [percent(row.share) for row in rows]
+        yield [list(columns), *zip(*columns.values(), strict=True)]
+
+
+def region_terms(regions: Sequence[Region]) -> list[str]:
+    return [key for key in regions[0] if key not in _NOT_TERMS] or ["target"]
+
+
+def top_regions(score: Mapping[str, Any], count: int) -> list[list[str]]:
+    """A table of the regions that move the gap or, without one, the error most.
+
+    The first line is the header. There is no table for a single region.
+    """
     regions = score.get("regions", [])
-    ranked = sorted(regions, key=lambda each: -abs(each.get("gap", each["target"])))
-    return ranked[:count] if len(ranked) > 1 else []
+    if len(regions) < 2:
+        return []
+    terms = region_terms(regions)
+    ranked = sorted(regions, key=lambda each: -abs(each[terms[0]] or 0))
+    return [
+        ["region", "variants", *terms],
+        *(
+            [_region_name(each), f"{each['variants']:,}", *(number(each[x]) for x in terms)]
+            for each in ranked[:count]
+        ),
+    ]
+
+
+def _region_name(region: Region) -> str:
+    return f"chr{region['chrom']}:{(region['start'] - 1) // 10**6}-{region['end'] // 10**6} Mb"
+
+
+def table_role(role: str, table: Mapping[str, Any]) -> str:
+    return f"{table['kind'] or ''} {role.replace('_', ' ')}".strip()
+
+
+def loss_name(loss: Mapping[str, Any]) -> str:
+    return str(loss["status"]) + (f" ({', '.join(loss['lacking'])})" if loss["lacking"] else "")
+
+
+def variant_name(variant: Mapping[str, Any]) -> str:
+    return str(variant["id"] or variant["position"] or variant["effect_allele"])
+
+
+def how_matched(side: Mapping[str, Any]) -> str:
+    return (
+        f"by {side['matched_by']}, with {counted(side['swaps'], 'allele swap')} and "
+        f"{counted(side['strand_flips'], 'strand flip')}"
+    )
 
 
 def match_lines(report: Report, *, full: bool) -> list[str]:
@@ -45,26 +102,19 @@ def match_lines(report: Report, *, full: bool) -> list[str]:
     for score in report.scores:
         for role, table in score["match"]["tables"].items():
             name = score["name"] if role == "score" else table["path"]
-            kind = f"{table['kind']} {role.replace('_', ' ')}" if table["kind"] else role
-            line = f"{name} ({kind}; {table['layout']}): {table['used']:,} of {table['rows']:,} rows used"
+            line = f"{name} ({table_role(role, table)}; {table['layout']}): "
+            line += f"{table['used']:,} of {table['rows']:,} rows used"
             if table.get("share_of_variance_used") is not None:
                 line += f", with {table['share_of_variance_used']:.1%} of the variance"
-            lost = [
-                f"{each['rows']:,} {each['status']}"
-                + (f" ({', '.join(each['lacking'])})" if each["lacking"] else "")
-                for each in table["left_out"]
-            ]
+            lost = [f"{each['rows']:,} {loss_name(each)}" for each in table["left_out"]]
             lines.append(line + (f". Left out: {', '.join(lost)}." if lost else "."))
             for side in ("source", "target"):
                 each = table.get(side)
                 if each and (full or each["strand_flips"] or each["matched_by"] != "position"):
-                    lines.append(
-                        f"  {side}: matched by {each['matched_by']}, with {each['swaps']:,} allele "
-                        f"swaps and {each['strand_flips']:,} strand flips."
-                    )
+                    lines.append(f"  {side}: matched {how_matched(each)}.")
             for each in table.get("heaviest_lost", [])[:5] if full else ():
                 lines.append(
-                    f"  lost: {each['id'] or each['position'] or each['effect_allele']} "
-                    f"({each['status']}), {each['share_of_variance']:.2%} of the variance."
+                    f"  lost: {variant_name(each)} ({each['status']}), "
+                    f"{each['share_of_variance']:.2%} of the variance."
                 )
     return lines

@@ -1,0 +1,228 @@
+"""The report as one HTML page, which loads nothing and runs nothing."""
+
+import base64
+import html
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import resources
+from typing import Any
+
+from portab.report import canvas, figures, prose, text
+from portab.report.document import Report
+
+Score = Mapping[str, Any]
+
+_TITLES = {
+    "decompose": "The change in the score's accuracy, by factor",
+    "error": "The score's error in the target",
+    "forecast": "Forecast of the score's accuracy",
+}
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_TOP_LOCI = 10
+
+
+class _Markup(str):
+    """HTML that `_tag` made. Any other string is text, and is escaped."""
+
+
+def _tag(name: str, *children: str, **attributes: str) -> _Markup:
+    opening = name + "".join(f' {k.rstrip("_")}="{_escape(x)}"' for k, x in attributes.items())
+    inner = "".join(x if isinstance(x, _Markup) else _escape(x) for x in children)
+    return _Markup(f"<{opening}>" if name == "img" else f"<{opening}>{inner}</{name}>")
+
+
+def _escape(words: str) -> str:
+    return html.escape(text.printable(words))
+
+
+def _table(lines: Sequence[Sequence[str]], kind: str = "numbers") -> _Markup:
+    """The first line is the header."""
+    head = _tag("thead", _tag("tr", *(_tag("th", cell) for cell in lines[0])))
+    body = [_tag("tr", *(_tag("td", cell) for cell in line)) for line in lines[1:]]
+    return _tag("div", _tag("table", head, _tag("tbody", *body), class_=kind), class_="scrolls")
+
+
+def _bullets(heading: str, lines: Iterable[str]) -> list[_Markup]:
+    items = [_tag("li", line) for line in lines]
+    parts = _tag("h2", heading), _tag("ul", *items)
+    return [_tag("section", *parts, class_=heading.lower())] if items else []
+
+
+def _figure(figure: Any, name: str, caption: str) -> _Markup:
+    """As an image, so that it can be saved, and its IDs cannot clash with another's."""
+    data = base64.b64encode(canvas.render(figure, "svg")).decode()
+    width = str(round(figure.get_figwidth() * 106))
+    image = _tag("img", src=f"data:image/svg+xml;base64,{data}", alt=name, width=width)
+    return _tag("figure", image, _tag("figcaption", caption))
+
+
+def _aside(words: str) -> _Markup:
+    return _tag("p", words, class_="aside")
+
+
+def render_page(report: Report) -> str:
+    provenance, names = report.document["provenance"], [x["name"] for x in report.scores]
+    sides = [
+        _tag("p", _tag("b", side.capitalize()), " ", prose.population(report, side))
+        for side in provenance["populations"]
+    ]
+    made_by = _tag("p", f"portab {report.command}", class_="kicker")
+    with canvas.drawing(editable_text=False):
+        scores = [_score(report, each, number) for number, each in enumerate(report.scores)]
+    body = _tag(
+        "main",
+        _tag("header", made_by, _tag("h1", _TITLES[report.command]), *sides),
+        *_bullets("Warnings", report.warnings),
+        *([_overview(report, names)] if len(names) > 1 else []),
+        *scores,
+        _tag("section", _tag("h2", "Methods"), _tag("p", prose.methods(report), class_="methods")),
+        *_bullets("Notes", report.notes),
+        _provenance(provenance),
+    )
+    title = _tag("title", f"portab {report.command}: {', '.join(names[:3])}")
+    style = resources.files("portab.report").joinpath("page.css").read_text("utf-8")
+    return (
+        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"{title}\n<style>\n{style}</style>\n</head>\n<body>{body}</body>\n</html>\n"
+    )
+
+
+def _overview(report: Report, names: Sequence[str]) -> _Markup:
+    lines = [
+        [_tag("a", name, href=f"#score-{number}"), prose.finding(report, name)]
+        for number, name in enumerate(names)
+    ]
+    return _tag("nav", _table([["score", "finding"], *lines], "words"))
+
+
+def _score(report: Report, score: Score, number: int) -> _Markup:
+    name = score["name"]
+    waterfall = _figure(figures.waterfalls(report, [name]), "Waterfall", _caption(report, name))
+    return _tag(
+        "section",
+        _tag("h2", name, _tag("small", text.counted(score["match"]["variants"], "variant"))),
+        _tag("p", prose.finding(report, name), class_="finding"),
+        waterfall,
+        *map(_table, text.estimate_tables(report, name)),
+        _tag("h3", "Along the genome"),
+        *_genome(report, score),
+        _tag("h3", "Allele frequencies"),
+        _frequencies(score),
+        _tag("h3", "Matching"),
+        *_matching(score["match"]["tables"]),
+        _tag("h3", "Diagnostics"),
+        *_diagnostics(score["diagnostics"]),
+        id=f"score-{number}",
+    )
+
+
+def _caption(report: Report, score: str) -> str:
+    rows = next(iter(report.tables(score).values()))
+    if report.command != "error":
+        caption = "From the source's value to the target's, one term at a time."
+    elif rows["error"].estimate is None:
+        caption = "What the inputs identify. The error is not among it; the notes say why."
+    else:
+        caption = "The error is the two variances less twice the covariance."
+    if any(row.share is not None for row in rows.values()):
+        caption += " In brackets is each term's share of the gap."
+    if any(row.se is not None for row in rows.values()):
+        caption += " A whisker is the 95% interval of its own bar, not of the running total."
+    return caption
+
+
+def _genome(report: Report, score: Score) -> list[_Markup]:
+    if report.command == "forecast":
+        return [
+            _aside("The forecast is a ratio of sums over the genome, so it has no local terms.")
+        ]
+    if "regions" not in score:
+        return [_aside("The inputs do not identify the error, so it has no local terms.")]
+    if len(score["regions"]) < 2:
+        return [_aside("The score lies in one region. For finer ones, give --blocks a width.")]
+    what = "The error" if report.command == "error" else "The gap in error and its terms,"
+    caption = f"{what} by region, without the covariance between blocks."
+    if report.rows[0].metric == "explained":
+        caption += " Variance explained is a ratio and has no local terms, so this shows the error."
+    figure = _figure(figures.along_genome(score["regions"]), "Terms along the genome", caption)
+    return [figure, _table(text.top_regions(score, _TOP_LOCI))]
+
+
+def _frequencies(score: Score) -> _Markup:
+    if "frequency_histogram" not in score:
+        return _aside("There is one population. To compare its frequencies, give --source.")
+    caption = (
+        "The variants used, by the frequency of the same allele in both populations. Many along "
+        "the opposite diagonal would be a sign of swapped alleles."
+    )
+    figure = figures.frequencies(score["frequency_histogram"])
+    return _figure(figure, "Source against target frequencies", caption)
+
+
+def _matching(tables: Mapping[str, Mapping[str, Any]]) -> Iterator[_Markup]:
+    lines = [["table", "file", "rows used", "variance used", "matched"]]
+    losses = [["table", "left out as", "rows", "variance", "meaning"]]
+    heaviest = [["table", "heaviest lost variants", "weight", "variance", "status"]]
+    for role, table in tables.items():
+        name = text.table_role(role, table)
+        matched = [
+            _tag("div", f"{side}: {text.how_matched(table[side])}")
+            for side in ("source", "target")
+            if side in table
+        ]
+        used = f"{table['used']:,} of {table['rows']:,}"
+        share = text.percent(table.get("share_of_variance_used"))
+        file = f"{table['path']} ({table['layout']})"
+        lines.append([name, file, used, share, _tag("div", *matched)])
+        for each in table["left_out"]:
+            share = text.percent(each["share_of_variance"])
+            losses.append([name, text.loss_name(each), f"{each['rows']:,}", share, each["reason"]])
+        for each in table.get("heaviest_lost", []):
+            weight, share = text.number(each["weight"]), f"{each['share_of_variance']:.2%}"
+            heaviest.append([name, text.variant_name(each), weight, share, each["status"]])
+    return (_table(each, "matching") for each in (lines, losses, heaviest) if len(each) > 1)
+
+
+def _diagnostics(found: Mapping[str, Any]) -> list[_Markup]:
+    sides = [side for side in ("source", "target") if side in found]
+    by_side = [[_words(key), *(_cell(found[x][key]) for x in sides)] for key in found[sides[0]]]
+    others = list(_flattened({key: x for key, x in found.items() if key not in sides}))
+    return [_table([["population", *sides], *by_side]), _table([["check", "value"], *others])]
+
+
+def _flattened(found: Mapping[str, Any], prefix: str = "") -> Iterator[list[str]]:
+    for key, value in found.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{_words(key)}: ")
+        else:
+            yield [prefix + _words(key), _cell(value)]
+
+
+def _words(key: str) -> str:
+    return " ".join(x.upper() if x in ("ld", "hwe") else x for x in key.split("_"))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return " to ".join(map(_cell, value))
+    if isinstance(value, str | bool):
+        return str(value)
+    return f"{value:,}" if isinstance(value, int) else text.number(value)
+
+
+def _provenance(provenance: Mapping[str, Any]) -> _Markup:
+    options = [
+        [name, ", ".join(value) if isinstance(value, list) else str(value)]
+        for name, value in provenance["options"].items()
+        if value not in (None, [])
+    ]
+    inputs = [[each["path"], each["sha256"] or ""] for each in provenance["inputs"]]
+    versions = ", ".join(f"{name} {each}" for name, each in provenance["versions"].items())
+    return _tag(
+        "details",
+        _tag("summary", "Options, inputs and versions"),
+        _table([["option", "value"], *options], "words"),
+        _table([["input", "SHA-256"], *inputs], "words"),
+        _aside(versions),
+    )

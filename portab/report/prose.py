@@ -1,0 +1,205 @@
+"""The finding in a sentence, and the methods paragraph. Both are plain text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from portab.report import text
+from portab.report.document import Report, Row
+
+METRIC_NAMES = {"error": "error", "explained": "variance explained"}
+_CAUSES = {
+    "frequency": "allele frequencies",
+    "ld": "LD",
+    "effects": "effects",
+    "covariance": "allele frequencies and LD together",
+    "between_blocks": "covariance between blocks",
+    "assumed_correlation": "the assumed correlation of effects",
+}
+_METRICS = {
+    "error": "the variance of the difference between the score and the genetic value (the error)",
+    "explained": "the trait variance that the score explains, Cov(g, S)² / Var(S)",
+}
+_ESTIMATORS = {
+    "hits": "the estimator for independent GWAS hits",
+    "dense": "the estimator for dense scores",
+    "wang": "the formula of Wang et al. (2020)",
+}
+_PALINDROMIC = {
+    "auto": "kept only where a table's other SNPs showed it to be on the genotypes' strand",
+    "keep": "kept as written",
+    "drop": "left out",
+}
+
+
+def terms(rows: Mapping[str, Row]) -> dict[str, Row]:
+    """The rows that share the gap. `between_blocks` is left out where it is 0 or unknown."""
+    found = {term: row for term, row in rows.items() if term not in ("source", "target", "gap")}
+    if not found["between_blocks"].estimate:
+        del found["between_blocks"]
+    return found
+
+
+def _listed(items: Sequence[str]) -> str:
+    return ", ".join(items[:-1]) + " and " * (len(items) > 1) + items[-1]
+
+
+def _value(row: Row) -> str:
+    interval = "" if row.se is None else f" (95% interval {text.interval(row, 3)})"
+    return text.number(row.estimate, 3) + interval
+
+
+def _as_percent(row: Row) -> str:
+    interval = "" if row.se is None else f" (95% interval {row.ci_low:.0%} to {row.ci_high:.0%})"
+    return f"{row.estimate:.0%}{interval}"
+
+
+def finding(report: Report, score: str) -> str:
+    tables = report.tables(score)
+    metric, rows = next(iter(tables.items()))
+    if report.command == "error":
+        parts = {
+            "error": "has an error of {}",
+            "explained": "explains a variance of {}",
+            "observed_r2": "has an observed R² of {}",
+        }
+        known = [x for x in parts if x in rows and rows[x].estimate is not None]
+        said = _listed([parts[x].format(_value(rows[x])) for x in known] or ["does not vary"])
+        return f"In the target, the score {said}."
+    source, target, gap = (rows[term].estimate for term in ("source", "target", "gap"))
+    if source is None or target is None or gap is None:
+        return f"The {METRIC_NAMES[metric]} is not defined in both populations; the notes say why."
+    if report.command == "forecast":
+        relative = tables["relative_accuracy"]
+        start = f"The score is forecast to have {_as_percent(relative['forecast'])} of its source "
+        start += "accuracy in the target"
+        if relative["observed"].estimate is not None:
+            start += f", against an observed {_as_percent(relative['observed'])}"
+    else:
+        start = f"The {METRIC_NAMES[metric]} is {text.number(source, 3)} in the source and "
+        start += f"{text.number(target, 3)} in the target, a gap of {_value(rows['gap'])}"
+    shares = [(_CAUSES[x], row.share) for x, row in terms(rows).items() if row.share is not None]
+    if not shares:
+        return start + ("; the difference is not distinguishable from zero." if gap else ".")
+    said = _listed([f"{round(100 * share)}% to {cause}" for cause, share in shares])
+    link = "; of the forecast change," if report.command == "forecast" else ", of which"
+    return f"{start}{link} {said.replace('% to', '% is attributed to', 1)}."
+
+
+def population(report: Report, side: str) -> str:
+    provenance = report.document["provenance"]
+    each, choice = provenance["populations"][side], provenance["options"].get(f"{side}_samples")
+    size = text.counted(each["samples"], "sample") if each["samples"] else "a frequency table"
+    if each["kind"] != "genotypes":
+        return f"the LD store {each['name']}, made from {size}"
+    facts = [choice, "dosages" if each["genotype_field"] == "DS" else "hard calls", each["build"]]
+    return f"{size} of {each['name']} ({', '.join(filter(None, facts))})"
+
+
+def methods(report: Report) -> str:
+    provenance = report.document["provenance"]
+    options = provenance["options"]
+    sentences = [
+        _aim(report, f"portab {provenance['versions']['portab']}"),
+        *(f"The {side} was {population(report, side)}." for side in provenance["populations"]),
+        *_tables(report, options),
+        *_genotypes(provenance, options),
+        *_attribution(report, provenance, options),
+        *_uncertainty(report, provenance),
+    ]
+    return " ".join(sentences)
+
+
+def _aim(report: Report, tool: str) -> str:
+    names = [score["name"] for score in report.scores]
+    scores = f"the polygenic score{'s' * (len(names) > 1)} {_listed(names)}"
+    if report.command == "error":
+        return f"We used {tool} to measure the error and accuracy of {scores} in one population."
+    if report.command == "forecast":
+        used = _listed(list(dict.fromkeys(_ESTIMATORS[x["estimator"]] for x in report.scores)))
+        return (
+            f"We used {tool} to forecast the accuracy of {scores} in a target population, relative "
+            f"to the source, from allele frequencies and linkage disequilibrium (LD), with {used}."
+        )
+    return (
+        f"We used {tool} to compare {scores} between two populations, by "
+        f"{_METRICS[report.rows[0].metric]}."
+    )
+
+
+def _tables(report: Report, options: Mapping[str, Any]) -> list[str]:
+    found = []
+    for role, table in report.scores[0]["match"]["tables"].items():
+        if role != "score":
+            whose = "for both populations " * (role == "effects" and report.command != "error")
+            found.append(f"The {text.table_role(role, table)} {whose}came from {table['path']}.")
+    if options.get("source_effects") == "weights":
+        found.append("The weights were taken to be the true effects in the source.")
+    if options["trait"]:
+        found.append(f"Observed accuracy was measured on the trait {options['trait']}.")
+    if options["source_r2"]:
+        found.append(f"The score's R² in the source was given as {options['source_r2']:g}.")
+    if options.get("chrom"):
+        found.append(f"Only chromosome {options['chrom'].removeprefix('chr')} was analysed.")
+    if options.get("chain"):
+        found.append(f"Positions on other builds were lifted with {_listed(options['chain'])}.")
+    used = [
+        f"{table['used']:,} of the {table['rows']:,} rows of {score['name']}"
+        for score in report.scores
+        for table in [score["match"]["tables"]["score"]]
+    ]
+    return [
+        *found,
+        f"Autosomal variants with a call rate of at least {options['min_call_rate']:g} were used, "
+        f"and A/T and C/G SNPs were {_PALINDROMIC[options['palindromic']]}, which left "
+        f"{_listed(used)}.",
+    ]
+
+
+def _genotypes(provenance: Mapping[str, Any], options: Mapping[str, Any]) -> list[str]:
+    if options["per_sd"]:
+        found = ["Weights and effects were given per standard deviation of the genotypes."]
+    else:
+        variance = "2p(1 − p)" if options["variance"] == "hwe" else "those seen in the samples"
+        stores = [each["kind"] != "genotypes" for each in provenance["populations"].values()]
+        if any(stores) and options["variance"] != "hwe":
+            variance = "those stored" if all(stores) else "those stored or seen in the samples"
+        found = [f"Genotype variances were {variance}."]
+        if options["scale"] == "standardized":
+            found.append("Weights and effects were put on the standardized scale.")
+    adjusted = [
+        f"the {side} for {text.counted(each['covariates'], 'covariate')}"
+        for side, each in provenance["populations"].items()
+        if each["covariates"]
+    ]
+    return [*found, f"We adjusted {_listed(adjusted)}."] if adjusted else found
+
+
+def _attribution(
+    report: Report, provenance: Mapping[str, Any], options: Mapping[str, Any]
+) -> list[str]:
+    if report.command == "error":
+        return []
+    factors = [_CAUSES[each] for each in next(iter(report.scores[0]["orders"])).split(",")]
+    how = "averaging over all orders (Shapley values)"
+    how = "in that order" if options["method"] == "sequential" else how
+    blocks = {"chrom": "within chromosomes", "none": "over the whole genome"}.get(
+        provenance["blocks"], f"within blocks ({provenance['blocks']})"
+    )
+    found = [
+        f"With the weights held fixed, the gap was attributed {blocks} by switching "
+        f"{_listed(factors)} from their source to their target values, {how}."
+    ]
+    if report.command == "forecast":
+        correlation = options["effect_correlation"]
+        effects = "equal" if correlation == 1 else f"correlated {correlation:g} between populations"
+        found.append(f"Causal effects were assumed to be {effects}.")
+    return found
+
+
+def _uncertainty(report: Report, provenance: Mapping[str, Any]) -> list[str]:
+    intervals = report.document["intervals"]
+    if not intervals["method"]:
+        return ["No intervals were computed."]
+    seed = "" if provenance["seed"] is None else f" (seed {provenance['seed']})"
+    article = "a " * intervals["method"].startswith("bootstrap")
+    return [f"Standard errors came from {article}{intervals['method']}{seed}.", intervals["covers"]]
