@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from numpy.typing import NDArray
 
+from portab.arrays import Floats, Indices
 from portab.model import forecast
-from portab.model.forecast import Estimator, Floats, Indices, Sample, Sums
-
-Dosages = NDArray[np.int8]
+from portab.model.forecast import Estimator, Sums
+from tests.forecast_arrays import (
+    Dosages,
+    accuracy,
+    as_sample,
+    plain_wang,
+    score_sums,
+    standard_error,
+)
 
 ESTIMATORS = ("hits", "dense", "wang")
 VARIANTS = 600
@@ -32,14 +37,6 @@ def draw(seed: int, size: int, decay: float = 0.03, frequency: Floats = FREQUENC
 
 
 SOURCE = np.cov(draw(0, 5000))
-
-
-def as_sample(dosages: Dosages) -> Sample:
-    sd, frequency = dosages.std(axis=1, ddof=1), dosages.mean(axis=1) / 2
-    standardized = (dosages - 2 * frequency[:, None]) / np.where(sd > 0, sd, 1)[:, None]
-    minor = np.minimum(frequency, 1 - frequency)
-    measurable = (sd > 0) & ((minor * 2 * dosages.shape[1] > 4.5) | (minor >= 0.01))
-    return Sample(standardized.astype(np.float32), sd, frequency, measurable)
 
 
 def best_predictor(effects: Floats) -> Floats:
@@ -63,16 +60,11 @@ class Result:
     estimator: Estimator
     sums: Sums
 
-    def relative(self, key: tuple[int, int] = (1, 1), shift: Floats | float = 0.0) -> float:
-        named = dict(zip(forecast.SUM_NAMES, (self.sums.values + shift).tolist(), strict=True))
-        explained = forecast.counterfactuals(self.estimator, named)
-        return float(explained[key] / explained[0, 0])
+    def relative(self, key: tuple[int, int] = (1, 1)) -> float:
+        return accuracy(self.estimator, self.sums.values, key)
 
     def standard_error(self, key: tuple[int, int] = (1, 1)) -> float:
-        steps = 1e-6 * np.eye(len(forecast.SUM_NAMES))
-        slopes = np.array([self.relative(key, step) - self.relative(key) for step in steps]) / 1e-6
-        influence = np.hstack([self.sums.source_influence, self.sums.target_influence])
-        return float(np.linalg.norm(slopes @ influence))
+        return standard_error(self.estimator, self.sums, key)
 
     def __getitem__(self, name: str) -> float:
         return float(self.sums.values[forecast.SUM_NAMES.index(name)])
@@ -87,33 +79,8 @@ def run(
     intervals: bool = True,
 ) -> Result:
     weights = weights_for(estimator) if weights is None else weights
-    parts = []
-    for window in forecast.plan_windows(estimator, positions, weights != 0, 0 * positions):
-        rows = window.rows
-        inputs = as_sample(source[rows]), as_sample(target[rows]), weights[rows], positions[rows]
-        parts.append(forecast.window_sums(estimator, window, *inputs, intervals))
-    return Result(estimator, sum(parts[1:], parts[0]))
-
-
-def plain_wang(source: Dosages, target: Dosages, weights: Floats) -> float:
-    def r(dosages: Dosages, j: int, k: int) -> float:
-        varies = np.ptp(dosages[j]) and np.ptp(dosages[k])
-        return float(np.corrcoef(dosages[j], dosages[k])[0, 1]) if varies else 0.0
-
-    def h(dosages: Dosages, k: int) -> float:
-        return float(dosages[k].mean() / 2 * (1 - dosages[k].mean() / 2))
-
-    shared = own = source_variance = target_variance = 0.0
-    for k in np.flatnonzero(weights).tolist():
-        near = [j for j in range(VARIANTS) if j != k and abs(POSITIONS[j] - POSITIONS[k]) <= 1e5]
-        candidates = [j for j in near if r(source, j, k) ** 2 > 0.45] or [k]
-        for j in candidates:
-            scale = math.sqrt(h(target, k) / h(source, k))
-            shared += r(source, j, k) * r(target, j, k) * scale / len(candidates)
-            own += (r(source, j, k) ** 2 - 1 / (source.shape[1] - 3)) / len(candidates)
-        source_variance += weights[k] ** 2 * h(source, k)
-        target_variance += weights[k] ** 2 * h(target, k)
-    return (shared / own) ** 2 * source_variance / target_variance
+    samples = as_sample(source), as_sample(target)
+    return Result(estimator, score_sums(estimator, *samples, weights, positions, intervals))
 
 
 def test_wang_is_the_published_formula() -> None:
@@ -125,8 +92,10 @@ def test_wang_is_the_published_formula() -> None:
     source[286] = source[219]  # and one just over 100 kb away
     weights = weights_for("wang")
     weights[9] = 0.4  # a hit that is another's candidate
-    expected = plain_wang(source, target, weights)
-    assert run("wang", source, target, weights).relative() == pytest.approx(expected, rel=1e-5)
+    result = run("wang", source, target, weights)
+    for key in ((0, 1), (1, 0), (1, 1)):
+        expected = plain_wang(source, target, weights, POSITIONS, *key)
+        assert result.relative(key) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

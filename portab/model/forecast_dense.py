@@ -10,13 +10,10 @@ Here u and g are the weights and the effects per source standard deviation. A sc
 of a window's weight on one signal has found a large effect, so L is raised around such signals.
 """
 
-from __future__ import annotations
-
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
+from portab.arrays import Floats, Indices
+from portab.model.forecast_inputs import Sample, Singles
 
 # Tags in perfect LD make the system singular, and its smallest eigenvalues are sampling noise.
 RIDGE = 1e-4
@@ -52,7 +49,7 @@ class DenseFit:
         prior: Floats,
         weights: Floats,
         shares: Floats,
-        tags: NDArray[np.int64],
+        tags: Indices,
     ) -> None:
         folds = len(prior)
         self._weights, self._tags, self._covariance = weights, tags, covariance
@@ -73,15 +70,15 @@ class DenseFit:
             self._system += system / folds
             self._prior += focused / folds
 
-    def influence(self, genotypes: Singles, gradients: Floats) -> Floats:
+    def influence(self, source: Sample, gradients: Floats) -> Floats:
         """How each source sample moves `gradients @ effects` through the fit, times n.
 
         With v a row of `gradients` [sums, variants], q = (R_tc L R_ct)^-1 R_tc L v and z a column
-        of `genotypes` [variants, samples], this is, up to a constant,
+        of the standardised genotypes, this is, up to a constant,
 
             z' L (v - R_ct q) * z_t' a + z_t' q * z' (u - g)
         """
-        covariance = self._covariance.mean(axis=0)
+        genotypes, covariance = source.standardized, self._covariance.mean(axis=0)
         right = np.vstack([self._weights, gradients * self._prior]).astype(np.float32)
         solved = np.linalg.solve(self._system, covariance @ right.T).T.astype(np.float32)
         left_over = right - self._prior * (solved @ covariance)
@@ -91,7 +88,7 @@ class DenseFit:
 
 
 def _focused(
-    prior: Floats, squares: Singles, variance: Floats, shares: Floats, tags: NDArray[np.int64]
+    prior: Floats, squares: Singles, variance: Floats, shares: Floats, tags: Indices
 ) -> Floats:
     """The normalised prior, plus what each signal adds, spread in proportion to r².
 

@@ -1,17 +1,9 @@
 """Expected causal effects behind GWAS hits, and the formula of Wang et al. 2020."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
-from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from portab.model.forecast import Sample
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
+from portab.arrays import Floats, Indices, Mask
+from portab.model.forecast_inputs import Sample, Singles, as_singles
 
 # Many small causal variants have expected effects that fall slowly with their r to the hit, and
 # one large one must be a close proxy of it. These are the powers of |r| for the two cases.
@@ -55,8 +47,8 @@ class HitsFit:
         variance: Floats,
         prior: Floats,
         weights: Floats,
-        hits: NDArray[np.int64],
-        near: NDArray[np.bool_],
+        hits: Indices,
+        near: Mask,
         power: int,
     ) -> None:
         sd = np.sqrt(variance)
@@ -70,31 +62,27 @@ class HitsFit:
         self._hits, self._weights, self._power = hits, weights[hits], power
         self._r, self._slope = r.mean(axis=0), slope.mean(axis=0)
 
-    def influence(self, genotypes: Singles, gradients: Floats) -> Floats:
+    def influence(self, source: Sample, gradients: Floats) -> Floats:
         """How each source sample moves `gradients @ effects` through the fit, times n.
 
-        `genotypes` is [variants, samples], `gradients` [sums, variants], and the result
-        [sums, samples], up to a constant in each row. The prior is taken as known.
+        `gradients` is [sums, variants], and the result [sums, samples], up to a constant in each
+        row. The prior is taken as known.
         """
         r, slope = self._r, self._slope * self._weights[:, None]
-        squares = genotypes**2
-        result = np.empty((len(gradients), genotypes.shape[1]))
-        for row, gradient in enumerate(gradients):
-            by_hit = (self._slope * r) @ gradient
-            by_r = slope * ((self._power + 1) * gradient - (self._power + 2) * by_hit[:, None] * r)
-            by_log_sd = -gradient * self.effects.mean(axis=0)
-            by_log_sd[self._hits] += self._weights * by_hit
-            result[row] = _through_r(genotypes, squares, self._hits, r, by_r)
-            result[row] += (by_log_sd / 2).astype(np.float32) @ squares
-        return result
+        by_hit = gradients @ (self._slope * r).T
+        direct = (self._power + 1) * gradients[:, None]
+        by_r = slope * (direct - (self._power + 2) * by_hit[..., None] * r)
+        by_log_sd = -gradients * self.effects.mean(axis=0)
+        by_log_sd[:, self._hits] += self._weights * by_hit
+        return _through_r(source, self._hits, r, by_r) + as_singles(by_log_sd / 2) @ source.squares
 
 
 def wang_terms(
     source: Sample,
     target: Sample,
     weights: Floats,
-    hits: NDArray[np.int64],
-    near: NDArray[np.bool_],
+    hits: Indices,
+    near: Mask,
     intervals: bool,
 ) -> tuple[Floats, list[Floats]]:
     """The sums of Wang et al. 2020 (Nature Communications 11:3865) over the given hits.
@@ -110,8 +98,8 @@ def wang_terms(
     used = (near & (steps > -4)).any(axis=0)
     used[hits] = True
     own = np.arange(len(hits)), np.cumsum(used)[hits] - 1
-    genotypes = [sample.standardized[used] for sample in samples]
-    r_source, r_target = r_source[:, used], correlations(genotypes[1], own[1])
+    nearby = [sample.take(np.flatnonzero(used)) for sample in samples]
+    r_source, r_target = r_source[:, used], correlations(nearby[1].standardized, own[1])
     eligible = near[:, used]
     eligible[own] = False
     candidate = eligible & (r_source**2 > WANG_LEAST_R2)
@@ -147,9 +135,9 @@ def wang_terms(
             + _by_chance(chance, terms, terms[own]) * chance_by_r,
             mean * factor * switched * r_source,
         )
-        for index, (z, r) in enumerate(zip(genotypes, (r_source, r_target), strict=True)):
+        for index, (sample, r) in enumerate(zip(nearby, (r_source, r_target), strict=True)):
             influences[index][0, a, b] = (
-                _through_r(z, z**2, own[1], r, by_r[index])
+                _through_r(sample, own[1], r, by_r[index][None])[0]
                 + a * (index - 0.5) * by_hit @ log_h_change[index]
             )
         influences[a][1, a, b] = score_variance @ log_h_change[a]
@@ -170,19 +158,18 @@ def _by_chance(chance: Floats, terms: Floats, alone: Floats) -> Floats:
     return gradient
 
 
-def correlations(genotypes: Singles, rows: NDArray[np.int64]) -> Floats:
+def correlations(genotypes: Singles, rows: Indices) -> Floats:
     """r [rows, variants] from standardised genotypes [variants, samples]."""
     return (genotypes @ genotypes[rows].T).T.astype(np.float64) / (int(genotypes.shape[1]) - 1)
 
 
-def _through_r(
-    genotypes: Singles, squares: Singles, hits: NDArray[np.int64], r: Floats, by_r: Floats
-) -> Floats:
-    """Chain a gradient [hits, variants] with r's influence, z_j z_k - r (z_j² + z_k²) / 2."""
-    by_square = (by_r * r).sum(axis=0)
-    by_square[hits] += (by_r * r).sum(axis=1)
-    products = ((by_r.astype(np.float32) @ genotypes) * genotypes[hits]).sum(axis=0)
-    return np.asarray(products - (by_square / 2).astype(np.float32) @ squares, dtype=np.float64)
+def _through_r(sample: Sample, hits: Indices, r: Floats, by_r: Floats) -> Floats:
+    """Chain gradients [sums, hits, variants] with r's influence, z_j z_k - r (z_j² + z_k²) / 2."""
+    by_square = (by_r * r).sum(axis=1)
+    by_square[:, hits] += (by_r * r).sum(axis=2)
+    partners = as_singles(by_r).reshape(-1, r.shape[1]) @ sample.standardized
+    products = (partners.reshape(len(by_r), len(hits), -1) * sample.standardized[hits]).sum(axis=1)
+    return np.asarray(products - as_singles(by_square / 2) @ sample.squares, dtype=np.float64)
 
 
 def _divide(numerator: Floats, denominator: Floats) -> Floats:

@@ -17,12 +17,12 @@ import msprime  # type: ignore[import-untyped, unused-ignore]
 import numba
 import numpy as np
 import pgenlib
-from numpy.typing import NDArray
 
+from portab.arrays import Floats, Indices
 from portab.model import forecast
-from portab.model.forecast import Estimator, Floats, Indices, Sample, Sums
-
-Dosages = NDArray[np.int8]
+from portab.model.forecast import Estimator, Sums
+from portab.model.forecast_inputs import Sample
+from tests.forecast_arrays import Dosages, accuracy, as_sample, score_sums, standard_error
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 SEED = 2
@@ -40,17 +40,6 @@ SCORES = {
     "sequence hits": ("sequence", 200),
     "C+T": ("clumped", 200),
 }
-
-
-def as_sample(dosages: Dosages) -> Sample:
-    """Standardise hard calls [variants, samples]."""
-    size = dosages.shape[1]
-    frequency = dosages.sum(axis=1) / (2 * size)
-    centred = dosages - 2 * frequency[:, None].astype(np.float32)
-    sd = np.sqrt(np.einsum("ij,ij->i", centred, centred).astype(np.float64) / (size - 1))
-    centred /= np.where(sd > 0, sd, 1)[:, None].astype(np.float32)
-    minor = np.minimum(frequency, 1 - frequency)
-    return Sample(centred, sd, frequency, (sd > 0) & ((minor * 2 * size > 4.5) | (minor >= 0.01)))
 
 
 class Block:
@@ -208,34 +197,7 @@ def locus_sums(
     positions = locus.block.positions
     weights = np.zeros(len(positions))
     weights[locus.rows] = locus.weights
-    parts = []
-    for window in forecast.plan_windows(estimator, positions, weights != 0, 0 * positions):
-        rows = window.rows
-        first, second = (
-            Sample(
-                each.standardized[rows], each.sd[rows], each.frequency[rows], each.measurable[rows]
-            )
-            for each in (source, target)
-        )
-        arguments = (first, second, weights[rows], positions[rows], intervals)
-        parts.append(forecast.window_sums(estimator, window, *arguments))
-    return sum(parts[1:], parts[0])
-
-
-def accuracy(estimator: Estimator, values: Floats) -> float:
-    named = dict(zip(forecast.SUM_NAMES, values.tolist(), strict=True))
-    explained = forecast.counterfactuals(estimator, named)
-    return float(explained[1, 1] / explained[0, 0])
-
-
-def with_error(estimator: Estimator, parts: list[Sums]) -> tuple[float, float]:
-    """The forecast and its standard error, by the delta method with a numerical gradient."""
-    sums = sum(parts[1:], parts[0])
-    estimate = accuracy(estimator, sums.values)
-    steps = np.diag(1e-6 * np.where(sums.values != 0, sums.values, 1))
-    slopes = [(accuracy(estimator, sums.values + step) - estimate) / step.sum() for step in steps]
-    influence = slopes @ np.hstack([sums.source_influence, sums.target_influence])
-    return estimate, float(np.linalg.norm(influence))
+    return score_sums(estimator, source, target, weights, positions, intervals)
 
 
 def forecast_error(
@@ -324,7 +286,9 @@ def check_intervals(data: str, blocks: list[Block], rng: np.random.Generator) ->
             others = {b: as_sample(b.people[target].take(order[-size:], axis=1)) for b in blocks}
             for name, loci in scores.items():
                 parts = [locus_sums(name, x, sources[x.block], others[x.block], True) for x in loci]
-                results.setdefault((name, target), []).append(with_error(name, parts))
+                sums = sum(parts[1:], parts[0])
+                found = accuracy(name, sums.values), standard_error(name, sums)
+                results.setdefault((name, target), []).append(found)
     show("Estimator", "Target", "Mean", "SD over draws", "Mean SE", "Intervals that hold 1")
     show(*["---"] * 6)
     for (name, target), rows in results.items():

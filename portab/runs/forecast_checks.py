@@ -1,0 +1,105 @@
+"""Whether a score's sums support a forecast, and what its reader must be told."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from portab.arrays import Array
+from portab.errors import InputError
+from portab.model import forecast
+from portab.model.questions import SIDES
+from portab.model.spec import Spec
+
+_WIDE_SPACING = 2000
+_MOST_LINKED = 0.2
+_MOST_UNMATCHED = 0.02
+_MOST_VARIANCE_RATIO = 1.5
+
+
+@dataclass
+class Review:
+    found: dict[str, float]  # diagnostics, by name
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def review(
+    spec: Spec, facts: Mapping[str, Any], sums: Mapping[str, Array], provenance: Mapping[str, Any]
+) -> Review:
+    """`facts` are the score's. Raises `InputError` where a forecast would mean nothing."""
+    name, values = facts["name"], sums["forecast"]
+    files = " and ".join(dict.fromkeys(provenance["populations"][x]["name"] for x in SIDES))
+    if not values[forecast.SUM_NAMES.index("score_variants")]:
+        raise InputError(
+            f"{name}: no variant with a weight varies in the source, so the score predicts nothing "
+            "there. Check the weights and --source-samples."
+        )
+    if forecast.too_sparse(values):
+        raise InputError(
+            f"{name}: the genotypes ({files}) are not denser than the score. A forecast takes the "
+            "unscored variants near the score's as candidate causal variants; give sequenced or "
+            "imputed genotypes."
+        )
+    spacing, linked = forecast.candidate_spacing(values), forecast.linked_share(values)
+    candidates, unmatched = sums["forecast_candidates"]
+    result = Review(
+        {
+            "candidates": int(candidates),
+            "candidates_not_in_target": int(unmatched),
+            "candidate_spacing_bp": spacing,
+            "share_in_ld_with_other_hits": linked,
+        },
+        [f"{name}: the forecast uses the estimator `{facts['estimator']}`."],
+    )
+    if any((size or 0) > forecast.MOST_SAMPLES for size in spec.sizes):
+        result.notes.append(
+            f"The forecast uses at most {forecast.MOST_SAMPLES:,} samples of each population, "
+            "spread evenly over their sorted IDs."
+        )
+    if spacing > _WIDE_SPACING:
+        result.warnings.append(
+            f"The genotypes have one usable variant in {spacing / 1000:.1f} kb, so they miss most "
+            "causal variants, and the forecast may be too high. Use sequenced or imputed genotypes."
+        )
+    if linked > _MOST_LINKED:
+        result.warnings.append(
+            f"{linked:.0%} of the score is in strong LD with its other variants; the estimator "
+            "expects independent hits."
+        )
+    if unmatched > _MOST_UNMATCHED * (candidates + unmatched):
+        result.warnings.append(
+            f"{unmatched / (candidates + unmatched):.0%} of the source's variants near the score "
+            "are not in the target's file, and are left out. If it omits sites that are rare "
+            "or fixed there, the forecast is too high. Use genotypes without a frequency filter."
+        )
+    _check_trait_scale(spec, facts, sums, result)
+    return result
+
+
+def _check_trait_scale(
+    spec: Spec, facts: Mapping[str, Any], sums: Mapping[str, Array], result: Review
+) -> None:
+    """Effects are in the trait's units, and an R² is not."""
+    stated = {side: sums.get(f"trait_variance.{p}") for p, side in enumerate(SIDES)}
+    variances = {side: x[0] / x[1] for side, x in stated.items() if x is not None and x[0] > 0}
+    result.found |= {f"{side}_gwas_trait_variance": float(x) for side, x in variances.items()}
+    has_r2 = spec.source_r2 or "observed.0" in sums
+    for side in facts["effects"] if has_r2 and len(facts["effects"]) == 1 else ():
+        if side in variances:
+            result.notes.append(
+                f"The {side} GWAS's standard errors and sample sizes give its trait a variance of "
+                f"{variances[side]:.3g}, which turns its `explained` into an R²."
+            )
+        else:
+            result.warnings.append(
+                f"`observed` takes the {side} effects to be for a trait of variance 1. A GWAS with "
+                "a column of sample sizes needs no such assumption."
+            )
+    if len(variances) == 2 and max(variances.values()) > _MOST_VARIANCE_RATIO * min(
+        variances.values()
+    ):
+        result.warnings.append(
+            f"The standard errors and sample sizes give the trait a variance of "
+            f"{variances['source']:.3g} in the source GWAS and {variances['target']:.3g} in the "
+            "target's. `observed` holds only if their effects are in the same units."
+        )
