@@ -2,11 +2,15 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import portab
 from tests.support import ROOT, user_environment
 
 
@@ -32,3 +36,14 @@ def test_the_tutorial_prints_its_worked_values(tmp_path):
     )
     assert [name for name, _ in found] == [name for name, _ in expected]
     assert [float(x) for _, x in found] == pytest.approx([float(x) for _, x in expected], abs=1e-15)
+
+
+def test_the_store_is_readable_without_portab(tmp_path, monkeypatch):
+    shutil.copy(ROOT / "tests" / "stored" / "target.v1.ldstore", tmp_path / "target.ldstore")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(code_blocks(ROOT / "docs" / "ld-store.md", "python")[0], names)
+    portab.export("target.ldstore", frequencies="rows.tsv", matrix="r.npy", block=0)
+    np.testing.assert_array_equal(names["r"], np.load("r.npy"))
+    assert list(names["ids"]) == list(pd.read_csv("rows.tsv", sep="\t")["id"])
+    assert names["manifest"]["samples"] == 400

@@ -197,7 +197,9 @@ def test_an_interrupted_run_leaves_nothing(tmp_path):
 
 def test_a_block_too_large_for_memory_is_refused_with_its_size(tmp_path, monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "100")
-    with pytest.raises(portab.InputError, match=r"7,244 variants and would need 0.[12] GB.*--blocks"):
+    with pytest.raises(
+        portab.InputError, match=r"7,244 variants and would need 0.[12] GB.*--blocks"
+    ):
         demo_store(tmp_path / "all.ldstore", "target", variants=(), blocks="none")
     assert not list(tmp_path.iterdir())
 

@@ -74,3 +74,13 @@ def test_totals_are_the_variance_of_plink_score_sums(tmp_path):
         # PLINK prints six digits.
         expected = np.var((score - genetic)[labels == side.upper()], ddof=1)
         assert terms[side] == pytest.approx(expected, rel=1e-5)
+
+
+@needs_shared
+@pytest.mark.parametrize("path", sorted((SHARED / "blocks").glob("*.bed")), ids=lambda x: x.name)
+def test_published_ld_blocks_are_read(path):
+    intervals = pd.read_csv(path, sep=r"\s+", header=0, names=["chrom", "start", "end"])
+    starts = intervals["start"][intervals["chrom"] == "chr22"].to_numpy()
+    score = pd.read_csv(HEIGHT / "height.EUR.joint.tsv", sep="\t", comment="#")
+    expected = len(set(np.searchsorted(starts, score["base_pair_location"])))
+    assert portab.decompose(**HEIGHT_JOB, blocks=path).scores[0]["blocks"] == expected > 1

@@ -12,19 +12,31 @@ from portab.runs.request import Paths, flag
 # The placeholder and the help of each argument of the API.
 HELP = {
     "score": ("FILE", "Score weights; - is standard input. May repeat."),
-    "source": ("POP", "Genotypes (PLINK, VCF, BCF) or LD store of the source. Repeat it, or use {chrom}."),
-    "target": ("POP", "Genotypes (PLINK, VCF, BCF) or LD store of the target. Repeat it, or use {chrom}."),
+    "source": (
+        "POP",
+        "Genotypes (PLINK, VCF, BCF) or LD store of the source. Repeat it, or use {chrom}.",
+    ),
+    "target": (
+        "POP",
+        "Genotypes (PLINK, VCF, BCF) or LD store of the target. Repeat it, or use {chrom}.",
+    ),
     "source_effects": ("FILE", "Effects in the source, or `weights` if the score is exact there."),
     "target_effects": ("FILE", "Effects in the target."),
     "effects": ("FILE", "One effect table for both populations."),
     "effects_kind": ("", "What the effect tables hold, where their layout does not say."),
-    "columns": ("ROLE=NAME,...", "Columns of an unknown layout, such as effect_allele=A1,effect=B."),
+    "columns": (
+        "ROLE=NAME,...",
+        "Columns of an unknown layout, such as effect_allele=A1,effect=B.",
+    ),
     "source_samples": ("SEL", "A keep file, or COLUMN=VALUE[,VALUE]. Default: everyone."),
     "target_samples": ("SEL", "A keep file, or COLUMN=VALUE[,VALUE]. Default: everyone."),
     "samples": ("SEL", "A keep file, or COLUMN=VALUE[,VALUE]. Default: everyone."),
     "sample_table": ("FILE", "Labels for COLUMN=VALUE. Twice: the source's, then the target's."),
     "genotype_field": ("", "Hard calls (GT) or dosages (DS); auto takes dosages if there are any."),
-    "covariates": ("FILE", "Regress these out of the genotypes and the trait. Twice: source, target."),
+    "covariates": (
+        "FILE",
+        "Regress these out of the genotypes and the trait. Twice: source, target.",
+    ),
     "phenotypes": ("FILE", "Measured traits. Twice: the source's, then the target's."),
     "trait": ("COLUMN", "The quantitative trait in --phenotypes."),
     "chain": ("FILE", "Chain file between genome builds. May repeat."),
@@ -43,27 +55,48 @@ HELP = {
     "scale": ("", "Per allele, or per standard deviation."),
     "per_sd": ("", "The tables are per standard deviation already; implies --scale standardized."),
     "variance": ("", "Genotype variance: the sample's (default) or 2p(1-p)."),
-    "blocks": ("BLOCKS", "chrom, none, a width such as 2Mb, or a BED file. Default: chrom; 2Mb in ldmat."),
+    "blocks": (
+        "BLOCKS",
+        "chrom, none, a width such as 2Mb, or a BED file. Default: chrom; 2Mb in ldmat.",
+    ),
     "estimator": ("", "auto picks hits or dense from the score; wang is Wang et al. 2020."),
     "source_r2": ("R2", "The score's known R-squared in the source, for `observed`."),
     "effect_correlation": ("R", "Assumed correlation of causal effects between the populations."),
     "intervals": ("", "Compute standard errors and 95% intervals."),
     "bootstrap": ("N", "Take the intervals from N resamples of the individuals."),
     "seed": ("N", "Seed of the bootstrap."),
-    "effect_errors": ("", "How the errors of joint or causal effects correlate; ignore takes effects as exact."),
-    "source_effects_independent": ("", "The source effects did not train the score, so correct their noise too."),
+    "effect_errors": (
+        "",
+        "How the errors of joint or causal effects correlate; ignore takes effects as exact.",
+    ),
+    "source_effects_independent": (
+        "",
+        "The source effects did not train the score, so correct their noise too.",
+    ),
     "genotypes": ("FILE", "PLINK fileset, VCF or BCF. Repeat it, or use {chrom}."),
-    "variants": ("FILE", "Keep only the variants of this score, effect table or ID list. May repeat."),
+    "variants": (
+        "FILE",
+        "Keep only the variants of this score, effect table or ID list. May repeat.",
+    ),
     "frequencies": ("FILE", "Frequency table: what ldmat reads (also .afreq) and export writes."),
     "correlations": ("FILE", "Table of id_a, id_b and r, or PLINK 2's .vcor."),
     "assume_independent": ("", "Take unlisted pairs as uncorrelated."),
     "signed_for": ("", "The alleles that the signs of r refer to, where the file does not say."),
-    "out": ("FILE", "Where to write. A report may be .tsv, .json, .html, .png, .svg or .pdf, and may repeat."),
+    "out": (
+        "FILE",
+        "Where to write. A report may be .tsv, .json, .html, .png, .svg or .pdf, and may repeat.",
+    ),
     "match_log": ("FILE", "Write one status for every row of every table."),
     "per_block": ("FILE", "Write the terms of the error by block."),
     "per_variant": ("FILE", "Write the terms of the error by variant."),
-    "source_genotypes_out": ("PREFIX", "Write the source's matched genotypes as a PLINK 2 fileset."),
-    "target_genotypes_out": ("PREFIX", "Write the target's matched genotypes as a PLINK 2 fileset."),
+    "source_genotypes_out": (
+        "PREFIX",
+        "Write the source's matched genotypes as a PLINK 2 fileset.",
+    ),
+    "target_genotypes_out": (
+        "PREFIX",
+        "Write the target's matched genotypes as a PLINK 2 fileset.",
+    ),
     "chrom": ("C", "Work on this chromosome alone."),
     "shard": ("FILE", "Write the sums of --chrom, for portab merge."),
     "threads": ("N", "Default: what the scheduler allows."),
@@ -74,7 +107,7 @@ HELP = {
     "block": ("N", "The block, as numbered in the frequency table."),
     "region": ("C:START-END", "A region within one block."),
     "format": ("", "What goes to standard output. Default: a table on a terminal, else TSV."),
-}  # fmt: skip
+}
 
 Format = Literal["table", "tsv", "json"]
 

@@ -11,6 +11,7 @@ from portab.errors import UsageError
 from portab.genome import LAST_POSITION, NOT_AUTOSOMAL, positions_of
 from portab.tables.regions import read_bed
 
+DEFAULT_STORE_BLOCKS = "2Mb"
 _UNITS = {"": 1, "b": 1, "bp": 1, "k": 10**3, "kb": 10**3, "m": 10**6, "mb": 10**6}
 _CHROMOSOME_STARTS = np.arange(NOT_AUTOSOMAL + 1) << 32
 
@@ -38,6 +39,11 @@ class Blocks:
             return Blocks(text, width=min(width, LAST_POSITION))
         edges, sha256 = read_bed(text)
         return Blocks(text, edges=np.union1d(edges, _CHROMOSOME_STARTS), sha256=sha256)
+
+    @property
+    def checksums(self) -> list[tuple[str, str]]:
+        """The file that they were read from, if any."""
+        return [(self.name, self.sha256)] if self.sha256 else []
 
     @property
     def follows_ld(self) -> bool:

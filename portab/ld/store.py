@@ -87,7 +87,7 @@ class Store:
         self.upper = lru_cache(maxsize=2)(self._upper)
 
     def _check_shards(self) -> None:
-        first, seen = self._archives[0], {}
+        first, seen = self._archives[0], dict[int, str]()
         for each in self._archives:
             for key in _SHARED_KEYS:
                 if each.manifest[key] != first.manifest[key]:
@@ -109,8 +109,11 @@ class Store:
     def variants(self, wanted: Wanted | None, workers: Workers) -> Variants:
         rows = np.flatnonzero(self.is_variant)
         site = (np.cumsum(self.is_variant) - 1)[self._site[rows]]
-        texts = (column.take(rows) for column in (self.ids, self.ref, self.alt))
-        return Variants(self.loci[rows], *texts, site)  # type: ignore[call-arg, arg-type]
+        return self.listing(rows, site)
+
+    def listing(self, rows: Indices, site: Indices) -> Variants:
+        ids, ref, alt = (column.take(rows) for column in (self.ids, self.ref, self.alt))
+        return Variants(self.loci[rows], ids, ref, alt, site)
 
     def rows_of(self, counted: Counted) -> Indices:
         """The row whose dosage, or whose opposite, each allele is."""

@@ -46,8 +46,19 @@ class StoreRows:
         """A pooled row is read as its REF, and turned round afterwards."""
         return Counted(self.variant, self.pooled)
 
+    @property
+    def sizes(self) -> list[int]:
+        return [block.stop - block.start for block in self.blocks]
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{np.count_nonzero(~self.pooled):,} variants in {len(self.blocks):,} blocks; "
+            f"the largest has {max(self.sizes, default=0):,}"
+        )
+
     def check_room(self, draft: Path, name: str, bytes_per_variant: float, threads: int) -> None:
-        sizes = np.array([block.stop - block.start for block in self.blocks], np.int64)
+        sizes = np.array(self.sizes, np.int64)
         triangles = 2 * sizes * (sizes - 1)
         largest = int(sizes.max(initial=0))
         remedy = "Use narrower --blocks, or keep only a score's variants with --variants."
@@ -71,7 +82,7 @@ class StoreRows:
         variants, loci = self.variants, self.variants.loci[self.variant]
         row_of = np.zeros(len(variants), np.int64)
         row_of[self.variant[~self.pooled]] = np.flatnonzero(~self.pooled)
-        sizes = [block.stop - block.start for block in self.blocks]
+        sizes = self.sizes
         # Under inbreeding F the variance, with divisor n, is 2p(1 - p)(1 + F).
         observed = moments.unadjusted_variance * (1 - 1 / np.maximum(moments.called, 1))
         expected = 2 * moments.frequency * (1 - moments.frequency)

@@ -135,8 +135,8 @@ class Sweep:
             budget -= sum(x.nbytes for _, piece in pieces.values() for x in piece.panels)
             kept.append(pieces if budget >= 0 else None)
 
-        for number, places in rows.items():
-            sums[number].rows = np.concatenate(places)
+        for number, parts in rows.items():
+            sums[number].rows = np.concatenate(parts)
         sums = {n: x for n, x in sums.items() if self.usable[forms[n].variables[x.rows]].any()}
         duals = self._workers.submit(self._finish, block, forms, sums).result()
         if any(forms[number].pulls for number in sums):

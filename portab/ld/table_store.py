@@ -18,8 +18,7 @@ def block_triangles(
 ) -> Iterator[Floats]:
     """Each block's packed upper triangle. Pairs between blocks are ignored."""
     row_of = np.argsort(rows.variant)
-    sizes = [block.stop - block.start for block in rows.blocks]
-    block_of = np.repeat(np.arange(len(sizes)), sizes)[row_of]
+    block_of = np.repeat(np.arange(len(rows.blocks)), rows.sizes)[row_of]
     listed = {}
     if pairs:
         within = np.flatnonzero(block_of[pairs.first] == block_of[pairs.second])

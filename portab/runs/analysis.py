@@ -93,8 +93,11 @@ class Analysis:
         else:
             sweep.describe(distinct(np.concatenate([each.variables for each in evidence])))
             measurements = [Measurement(each) for each in evidence]
-        for measured, estimator in zip(measurements, self._estimators, strict=True):
+        for score, measured, estimator in zip(
+            study.scores, measurements, self._estimators, strict=True
+        ):
             if estimator:
+                measured.sums |= forecasting.trait_variances(study, score, sweep)
                 measured.sums |= forecasting.forecast_sums(
                     study,
                     sweep.populations,

@@ -13,7 +13,8 @@ from portab.report.files import write_report
 from portab.runs import store_export
 from portab.runs.aligned_table import fileset_paths
 from portab.runs.analysis import Analysis
-from portab.runs.ldmat import make_store
+from portab.runs.ldmat import store_genotypes
+from portab.runs.ldmat_tables import store_tables
 from portab.runs.request import Progress, Request, check_report_paths
 from portab.runs.resources import running
 from portab.runs.shards import merge_shards
@@ -54,7 +55,9 @@ def analyse(request: Request, progress: Progress | None) -> Report:
 
 def ldmat(request: Request, progress: Progress | None) -> Report:
     with Outputs(request.out) as outputs, running(request.threads, progress) as workers:
-        return make_store(request, outputs, workers)
+        if request.frequencies:
+            return store_tables(request, request.frequencies, outputs)
+        return store_genotypes(request, outputs, workers)
 
 
 def merge(shards: Sequence[str], out: Sequence[str], threads: int | None) -> Report:

@@ -1,7 +1,8 @@
 """The options of every command, checked at the door. This module imports nothing heavy."""
 
+import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, get_args, get_origin
 
@@ -107,7 +108,7 @@ class Request:
     @staticmethod
     def of(command: str, options: Mapping[str, Any]) -> "Request":
         """From an API function's arguments, where one path may stand for a list of them."""
-        given = {}
+        given: dict[str, Any] = {}
         for each in fields(Request):
             value = options.get(each.name)
             if value is None:
@@ -129,92 +130,10 @@ class Request:
                 )
             if value == "" or (isinstance(value, tuple) and "" in value):
                 raise UsageError(f"{flag(each.name)} is empty. Give it a value.")
-        for problem, message in self._rules():
-            if problem:
-                raise UsageError(message)
+        for message in itertools.chain(_out_of_range(self), _contradictions(self)):
+            raise UsageError(message)
         if self.command in ("decompose", "error", "forecast"):
             check_report_paths(self.out)
-
-    def _rules(self) -> list[tuple[object, str]]:
-        factors = sorted(
-            set(self.factor_list) | ({"effects"} if self.command == "forecast" else set())
-        )
-        tables = [*self.score, self.effects, self.source_effects, self.target_effects]
-        return [
-            (not 0 <= self.min_call_rate <= 1, "--min-call-rate must be from 0 to 1."),
-            (not 0 <= self.min_overlap <= 1, "--min-overlap must be from 0 to 1."),
-            (not 0 <= self.effect_correlation <= 1, "--effect-correlation must be from 0 to 1."),
-            (
-                self.source_r2 is not None and not 0 < self.source_r2 <= 1,
-                "--source-r2 must be over 0, up to 1.",
-            ),
-            (self.seed < 0, "--seed must not be negative."),
-            (
-                self.bootstrap and not 2 <= self.bootstrap <= MOST_BOOTSTRAPS,
-                f"--bootstrap must be from 2 to {MOST_BOOTSTRAPS:,}.",
-            ),
-            (
-                self.bootstrap and not self.intervals,
-                "Give --bootstrap or --no-intervals, not both.",
-            ),
-            (
-                factors not in (["effects", "frequency", "ld"], ["covariance", "effects"])
-                or len(set(self.factor_list)) < len(self.factor_list),
-                "--factors must be frequency,ld,effects or covariance,effects, in any order.",
-            ),
-            (
-                self.command != "ldmat" and not (self.score and self.target),
-                "Give --score and --target.",
-            ),
-            (self.command in ("decompose", "forecast") and not self.source, "Give --source."),
-            (self.source_samples and not self.source, "--source-samples needs --source."),
-            (
-                self.source_genotypes_out and not self.source,
-                "--source-genotypes-out needs --source.",
-            ),
-            (
-                self.effects and (self.source_effects or self.target_effects),
-                "--effects is for both populations. Drop it, or --source-effects and --target-effects.",
-            ),
-            (
-                self.target_effects == WEIGHTS or self.effects == WEIGHTS,
-                "Only --source-effects may be `weights`. For a file of that name, write ./weights.",
-            ),
-            (
-                self.command == "forecast" and self.source_effects == WEIGHTS,
-                "The weights are no evidence of accuracy. Give a source GWAS, or --source-r2.",
-            ),
-            (tables.count("-") > 1, "Only one table can come from standard input."),
-            (bool(self.phenotypes) != bool(self.trait), "Give --phenotypes and --trait together."),
-            (
-                max(map(len, (self.sample_table, self.covariates, self.phenotypes)))
-                > 1 + bool(self.source),
-                "Give --sample-table, --covariates and --phenotypes once, or once for each population.",
-            ),
-            (
-                self.covariates and self.variance == "hwe",
-                "--variance hwe would undo --covariates, as 2p(1-p) includes the structure. Drop one.",
-            ),
-            (
-                self.scale == "standardized" and not self.per_sd and not self.source,
-                "--scale standardized scales the weights by the source's standard deviations. "
-                "Give --source, or --per-sd if the tables are per standard deviation already.",
-            ),
-            (self.shard and not self.chrom, "--shard needs --chrom."),
-            (
-                self.shard and self.out,
-                "A shard is not a result. Give --out to portab merge instead.",
-            ),
-            (
-                self.shard and self.bootstrap,
-                "Bootstrap intervals cannot be merged. Drop --bootstrap, or run without shards.",
-            ),
-            (
-                self.command == "harmonize"
-                and any(x.lower().endswith(REPORT_SUFFIXES[1:]) for x in self.out),
-                "harmonize writes a table: --out must end in .tsv, .tsv.gz or .tsv.zst.",
-            ),
-        ]
 
     @property
     def factor_list(self) -> list[str]:
@@ -237,7 +156,8 @@ class Request:
             role = _ROLE_ALIASES.get(role.lower(), role.lower())
             if role not in _MAPPED_ROLES or not column:
                 raise UsageError(
-                    f"--columns {pair}: write ROLE=COLUMN, where ROLE is one of {', '.join(_MAPPED_ROLES)}."
+                    f"--columns {pair}: write ROLE=COLUMN, where ROLE is one of "
+                    f"{', '.join(_MAPPED_ROLES)}."
                 )
             found[role] = column
         return found
@@ -252,15 +172,94 @@ class Request:
         }
 
 
+def _out_of_range(given: Request) -> Iterator[str]:
+    for name in ("min_call_rate", "min_overlap", "effect_correlation"):
+        if not 0 <= getattr(given, name) <= 1:
+            yield f"{flag(name)} must be from 0 to 1."
+    if given.source_r2 is not None and not 0 < given.source_r2 <= 1:
+        yield "--source-r2 must be over 0, up to 1."
+    if given.seed < 0:
+        yield "--seed must not be negative."
+    if given.bootstrap and not 2 <= given.bootstrap <= MOST_BOOTSTRAPS:
+        yield f"--bootstrap must be from 2 to {MOST_BOOTSTRAPS:,}."
+    factors = sorted(given.factor_list + ["effects"] * (given.command == "forecast"))
+    if factors not in (["effects", "frequency", "ld"], ["covariance", "effects"]):
+        last = "" if given.command == "forecast" else ",effects"
+        yield f"--factors must be frequency,ld{last} or covariance{last}, in any order."
+
+
+def _contradictions(given: Request) -> Iterator[str]:
+    if given.command == "ldmat":
+        yield from _store_contradictions(given)
+    elif not (given.score and given.target):
+        yield "Give --score and --target."
+    if given.command in ("decompose", "forecast") and not given.source:
+        yield "Give --source."
+    for name in ("source_samples", "source_genotypes_out", "source_build"):
+        if getattr(given, name) and not given.source:
+            yield f"{flag(name)} needs --source."
+    if given.effects and (given.source_effects or given.target_effects):
+        yield "--effects is for both populations. Drop it, or the options for one population."
+    if WEIGHTS in (given.target_effects, given.effects):
+        yield "Only --source-effects may be `weights`. For a file of that name, write ./weights."
+    if given.command == "forecast" and given.source_effects == WEIGHTS:
+        yield "The weights are no evidence of accuracy. Give a source GWAS, or --source-r2."
+    if given.source_r2 and given.source_effects:
+        yield "Give --source-r2 or --source-effects, not both."
+    stated = given.target_effects and (given.source_r2 or given.source_effects)
+    if given.command == "forecast" and stated and given.phenotypes:
+        yield "Both populations' accuracy is already given. Drop --phenotypes, or other evidence."
+    if [*given.score, given.effects, given.source_effects, given.target_effects].count("-") > 1:
+        yield "Only one table can come from standard input."
+    if bool(given.phenotypes) != bool(given.trait):
+        yield "Give --phenotypes and --trait together."
+    for name in ("sample_table", "covariates", "phenotypes"):
+        if len(getattr(given, name)) > len(given.sides):
+            yield f"Give {flag(name)} once, or once for each population."
+    if given.covariates and given.variance == "hwe":
+        yield "--variance hwe would undo --covariates, as 2p(1-p) includes the structure. Drop one."
+    if given.scale_name == "standardized" and not given.source:
+        yield (
+            "--scale standardized scales the weights by the source's standard deviations. "
+            "Give --source, or --per-sd if the tables are per standard deviation already."
+        )
+    if given.bootstrap and not given.intervals:
+        yield "Give --bootstrap or --no-intervals, not both."
+    if given.shard and not given.chrom:
+        yield "--shard needs --chrom."
+    if given.shard and given.out:
+        yield "A shard is not a result. Give --out to portab merge instead."
+    if given.shard and given.bootstrap:
+        yield "Bootstrap intervals cannot be merged. Drop --bootstrap, or run without shards."
+    if given.command == "harmonize" and any(
+        path.lower().endswith(REPORT_SUFFIXES[1:]) for path in given.out
+    ):
+        yield "harmonize writes a table: --out must end in .tsv, .tsv.gz or .tsv.zst."
+
+
+def _store_contradictions(given: Request) -> Iterator[str]:
+    if bool(given.genotypes) == bool(given.frequencies):
+        yield "Give ldmat either --genotypes or --frequencies."
+    for needed, names in {
+        "genotypes": ("samples", "sample_table", "variants", "covariates", "chain", "chrom"),
+        "frequencies": ("correlations", "assume_independent", "signed_for"),
+    }.items():
+        for name in names:
+            if getattr(given, name) and not getattr(given, needed):
+                yield f"{flag(name)} goes with {flag(needed)}."
+
+
 def check_report_paths(paths: Sequence[str]) -> None:
     for path in paths:
         if not path.lower().endswith(REPORT_SUFFIXES):
             raise UsageError(
-                f"--out {path}: the extension picks the format. Use one of {', '.join(REPORT_SUFFIXES)}."
+                f"--out {path}: the extension picks the format. "
+                f"Use one of {', '.join(REPORT_SUFFIXES)}."
             )
 
 
 def as_paths(value: Paths | None) -> tuple[str, ...]:
     if value is None:
         return ()
-    return tuple(map(os.fspath, [value] if isinstance(value, str | os.PathLike) else value))
+    paths = [value] if isinstance(value, str | os.PathLike) else value
+    return tuple(os.fspath(path) for path in paths)

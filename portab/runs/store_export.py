@@ -8,7 +8,6 @@ from portab.arrays import Indices
 from portab.errors import InputError, UsageError
 from portab.files.writing import Outputs, write_table
 from portab.genome import LAST_POSITION, chromosome_number, chromosomes_of, positions_of
-from portab.genotypes.variants import Variants
 from portab.ld.store import Store, unpack
 from portab.parallel import Workers, allowed_memory
 
@@ -28,7 +27,8 @@ def choose_rows(store: Store, block: int | None, region: str | None) -> Indices:
         chosen &= (positions >= int(found[2] or 1)) & (positions <= int(found[3] or LAST_POSITION))
     if not chosen.any():
         raise InputError(
-            f"{store.name}: no variant is in that block or region. --frequencies alone lists them all."
+            f"{store.name}: no variant is in that block or region. "
+            "--frequencies alone lists them all."
         )
     return np.flatnonzero(chosen)
 
@@ -66,7 +66,8 @@ def write_matrix(
         )
     if (size := 24 * len(rows) ** 2) > allowed_memory():
         raise InputError(
-            f"{store.name}: that matrix would need {size / 1e9:,.1f} GB of memory. Choose a smaller --region."
+            f"{store.name}: that matrix would need {size / 1e9:,.1f} GB of memory. "
+            "Choose a smaller --region."
         )
     start, stop = store.block_starts[first : first + 2]
     upper = store.upper(first)
@@ -75,12 +76,7 @@ def write_matrix(
         with open(outputs.draft(path), "wb") as file:
             np.save(file, matrix)
         return
-    variants = Variants(
-        store.loci[rows],
-        *(x.take(rows) for x in (store.ids, store.ref, store.alt)),
-        np.arange(len(rows)),
-    )  # type: ignore[call-arg]
-    names = variants.unique_ids
+    names = store.listing(rows, np.arange(len(rows))).unique_ids
     if len(set(names.to_pylist()) | {"id"}) <= len(rows):
         raise InputError(
             f"{store.name}: variants are repeated, so they cannot name columns. Write .npy."

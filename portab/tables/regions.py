@@ -7,7 +7,11 @@ from portab.errors import InputError
 from portab.files.delimited import TextTable, plain_name
 from portab.genome import AUTOSOMES, NOT_AUTOSOMAL, chromosome_number, chromosomes_of
 
-_NAMES = ["chrom", "start", "end"]
+_NAMES = {
+    "chrom": ("chrom", "chr", "chromosome", "seqnames"),
+    "start": ("start", "chromstart", "begin", "from"),
+    "end": ("end", "stop", "chromend", "to"),
+}
 
 
 def read_bed(path: str) -> tuple[Indices, str | None]:
@@ -17,15 +21,15 @@ def read_bed(path: str) -> tuple[Indices, str | None]:
     """
 
     def is_header(cells: list[str]) -> bool:
-        return len(cells) >= 3 and plain_name(cells[1]) in ("start", "chromstart", "begin", "from")
+        return len(cells) >= 3 and any(plain_name(cell) in _NAMES["start"] for cell in cells)
 
     def name_columns(cells: list[str]) -> list[str] | None:
         named = len(cells) >= 3 and (chromosome_number(cells[0]) in AUTOSOMES or cells[2].isdigit())
-        return _NAMES if named and cells[1][:1].isdigit() else None
+        return list(_NAMES) if named and cells[1][:1].isdigit() else None
 
     expected = "Blocks are chrom, none, a width such as 2Mb, or a BED file: chromosome, start, end."
     table = TextTable(path, is_header, expected, name_columns, checksum=True, surplus_cells=True)
-    chrom, start, end = table.columns[:3]
+    chrom, start, end = (table.column(*names) for names in _NAMES.values())
     rows = table.read([chrom, start, end])
     starts, ends = rows.loci(chrom, start), rows.loci(chrom, end)
     rows.require(ends > starts, end, "is not after the start. Correct the interval.")
