@@ -12,10 +12,7 @@ from portab.genotypes.variants import Records, Wanted
 from portab.parallel import Workers
 
 MISSING = -9  # as pgenlib has it, in hard calls and in dosages
-BAD_GENOTYPE = (
-    "has a genotype that is missing from FORMAT, malformed, polyploid or beyond ALT, or a dosage "
-    "outside 0 to 2. Correct it, or remove the record."
-)
+MOST_DOSAGE = 2.01  # rounded probabilities can add up to a little over 2
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,29 @@
-"""VCF and BCF files. The records needed are decoded once, into a temporary file without a name."""
+"""VCF and BCF files. The records needed are decoded once, in parallel, into a spool."""
 
-import contextlib
 import os
-import re
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Iterator
 
 import numpy as np
+import pyarrow.compute as pc
+from isal import isal_zlib
 
-from portab.arrays import Array, Indices, Strings, runs
-from portab.errors import InputError, PortabError
-from portab.files.reading import LineBlocks, check_complete
-from portab.genome import build_of_header, is_placed
-from portab.genotypes import vcf_text
+from portab.arrays import Array, Indices, Strings
+from portab.errors import InputError
+from portab.files.cells import as_mask
+from portab.files.reading import check_complete, opened
+from portab.genome import build_of_header, chromosomes_of, is_placed, positions_of
+from portab.genotypes import vcf_index
+from portab.genotypes.bcf import BinaryEncoding
+from portab.genotypes.encoding import Encoding, Parsed, sample_ids
+from portab.genotypes.pieces import Result, bgzf_pieces, damaged, is_bgzf, map_records
 from portab.genotypes.protocol import Decoding, Samples
+from portab.genotypes.spool import Spool
 from portab.genotypes.variants import Records, Wanted
-from portab.genotypes.vcf_text import Batch, Choose
+from portab.genotypes.vcf_text import TextEncoding
 from portab.parallel import Workers
 
-# One query reads a 16 kb window of the index, through a parser several times slower than a scan.
-_QUERY_SPAN = 1 << 14
-_QUERY_BYTES = 2 << 20
+_DECODED_AT_ONCE = 1 << 20  # bytes
 
 
 class VcfFile:
@@ -32,100 +33,110 @@ class VcfFile:
     def __init__(self, path: str) -> None:
         self.path = path
         check_complete(path)
-        self._binary = LineBlocks(path).peek().startswith(b"BCF")
-        header, first_record = self._read_header()
-        if not header or not header[-1].upper().startswith("#CHROM"):
-            raise InputError(
-                f"{path}: this is not a VCF, a BCF, a PLINK fileset or an LD store (it has no "
-                "#CHROM line). Check the path."
-            )
-        ids = header[-1].rstrip().split("\t")[9:]
+        head, self._blocked = _read_head(path)
+        self._encoding: Encoding = (
+            BinaryEncoding(path, head) if head.startswith(b"BCF") else TextEncoding(path)
+        )
+        ids = sample_ids(self._encoding.header)
         if not ids:
-            raise InputError(f"{path}: the header names no samples. Give a VCF with genotypes.")
-        name, count = Counter(ids).most_common(1)[0]
-        if count > 1:
+            raise InputError(
+                f"{path}: the header names no samples. Give a tab-separated VCF with genotypes."
+            )
+        if len(set(ids)) < len(ids):
+            name, count = Counter(ids).most_common(1)[0]
             raise InputError(f"{path}: sample {name!r} occurs {count} times. Rename the copies.")
         self.samples = Samples(path, ids)
-        self.build = build_of_header(header)
-        keys = b"".join(first_record.split(b"\t", 9)[8:9]).split(b":")
-        self.has_dosages = b"DS" in keys or any(re.match("##FORMAT=<ID=DS,", x) for x in header)
-        self.paths = [path, *filter(os.path.isfile, (f"{path}.tbi", f"{path}.csi"))]
-        self._spool: IO[bytes] | None = None
-
-    def _read_header(self) -> tuple[list[str], bytes]:
-        if not self._binary:
-            return vcf_text.read_header(self.path)
-        from portab.genotypes import vcf_htslib
-
-        return vcf_htslib.open_vcf(self.path).raw_header.splitlines(), b""
+        self.build = build_of_header(self._encoding.header)
+        self.has_dosages = self._encoding.has_dosages
+        self.paths = [path, *filter(os.path.isfile, (path + x for x in vcf_index.SUFFIXES))]
+        self._spool: Spool | None = None
 
     def _scan(
-        self, choose: Choose, decoding: Decoding | None, regions: Indices | None, workers: Workers
-    ) -> Iterator[Batch]:
-        if not self._binary and regions is None:
-            return vcf_text.scan(self.path, len(self.samples.ids), choose, decoding, workers)
-        from portab.genotypes import vcf_htslib
+        self, wanted: Wanted | None, work: Callable[[Array, Parsed], Result], workers: Workers
+    ) -> Iterator[Result]:
+        encoding, spans = self._encoding, None
+        if wanted and self._blocked:
+            spans = vcf_index.wanted_spans(self.path, encoding.contigs, wanted)
+        pieces = encoding.pieces(self._blocked) if spans is None else bgzf_pieces(self.path, spans)
 
-        return vcf_htslib.scan(self.path, choose, decoding, regions, workers)
+        def parse(data: Array, ends: Indices, before: int) -> Result:
+            return work(data, encoding.parse(data, ends, before if spans is None else None))
+
+        return map_records(self.path, pieces, encoding.find_ends, parse, workers)
 
     def locate(self, ids: Strings, workers: Workers) -> Indices:
         wanted = frozenset(ids.to_pylist())
 
-        def choose(records: Records) -> Records:
-            return records.take(np.flatnonzero([x in wanted for x in records.ids.to_pylist()]))
+        def find(_: Array, parsed: Parsed) -> Indices:
+            named = [each in wanted for each in parsed.records.ids.to_pylist()]
+            return parsed.records.loci[np.array(named, bool)]
 
-        return Records.join([each for each, _ in self._scan(choose, None, None, workers)]).loci
-
-    def _regions(self, wanted: Wanted | None) -> Indices | None:
-        """The regions to query, where an index that is not stale makes that the quicker way."""
-        fresh = [p for p in self.paths[1:] if os.path.getmtime(p) >= os.path.getmtime(self.path)]
-        if wanted is None or not fresh or len(fresh) < len(self.paths) - 1:
-            return None
-        loci = wanted.loci[is_placed(wanted.loci)]
-        apart = np.flatnonzero(np.diff(loci) > _QUERY_SPAN + 2 * wanted.flank)
-        if not len(loci):
-            return None
-        first, last = loci[np.append(0, apart + 1)], loci[np.append(apart, -1)]
-        first = np.maximum(first - wanted.flank, (first >> 32 << 32) + 1)
-        regions = np.column_stack([first, last + wanted.flank])
-        windows = ((regions[:, 1] - regions[:, 0]) // _QUERY_SPAN + 1).sum()
-        return regions if windows * _QUERY_BYTES < os.path.getsize(self.path) else None
+        return np.concatenate(list(self._scan(None, find, workers)))
 
     def load(self, wanted: Wanted | None, decoding: Decoding, workers: Workers) -> Records:
         self.close()
-        parts, listed, skipped = [], 0, []
+        spool = self._spool = Spool(self.path, decoding)
 
-        def choose(records: Records) -> Records:
-            skipped.append(np.count_nonzero(~is_placed(records.loci)))
-            return records.select(wanted)
+        def work(data: Array, parsed: Parsed) -> tuple[Records, Indices, int]:
+            records, alleles = parsed.records.select(wanted).split()
+            slots, rows = np.full(len(records), -1), np.flatnonzero(decoding.covers(records.loci))
+            step = max(1, _DECODED_AT_ONCE // len(self.samples.ids) // decoding.dtype().itemsize)
+            plan = _plan(parsed, records.numbers, alleles)
+            for start in range(0, len(rows), step):
+                some = rows[start : start + step]
+                slots[some] = spool.add(
+                    self._decode(data, parsed, records.numbers[some], plan[some], decoding)
+                )
+            return records, slots, np.count_nonzero(~is_placed(parsed.records.loci))
 
-        batches = self._scan(choose, decoding, self._regions(wanted), workers)
-        try:
-            self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-            for records, dosages in batches:
-                parts.append(records)
-                if dosages is not None and dosages.size:
-                    self._spool.write(dosages.data)
-                listed += len(records)
-                workers.report("Decoding records", listed, 0)
-            self._spool.flush()
-        except OSError as error:
-            raise PortabError(
-                f"{self.path}: its decoded genotypes could not be written to "
-                f"{tempfile.gettempdir()} ({error.strerror}). Set TMPDIR to a larger disk."
-            ) from None
-        records, self.off_autosomes = Records.join(parts), int(sum(skipped))
-        self._slots = np.cumsum(decoding.covers(records.loci)) - 1
-        return records
+        parts, slots, skipped = zip(*self._scan(wanted, work, workers), strict=True)
+        self._slots, self.off_autosomes = np.concatenate(slots), int(sum(skipped))
+        return Records.join(parts)
+
+    def _decode(
+        self, data: Array, parsed: Parsed, numbers: Indices, plan: Indices, decoding: Decoding
+    ) -> Array:
+        lacking = (plan[:, 2] < 0) & ((plan[:, 3] < 0) | (not decoding.dosages))
+        if lacking.any():
+            cause = "has no GT field. Check --genotype-field, or remove the record."
+            raise self._refusal(parsed, numbers[lacking.argmax()], cause)
+        out = np.empty((len(plan), len(self.samples.ids)), decoding.dtype)
+        if (bad := self._encoding.decoder(decoding.dosages)(data, plan, out)) >= 0:
+            cause = "has a genotype that is malformed, polyploid or beyond ALT"
+            if decoding.dosages and plan[bad, 3] >= 0:
+                cause += ", or a DS that is not one number from 0 to 2 for each ALT allele"
+            raise self._refusal(parsed, numbers[bad], f"{cause}. Correct or remove the record.")
+        return out if len(decoding.samples) == out.shape[1] else out.take(decoding.samples, axis=1)
+
+    def _refusal(self, parsed: Parsed, number: int, cause: str) -> InputError:
+        line = "" if parsed.lines is None else f", line {parsed.lines[number]}"
+        locus = parsed.records.loci[number]
+        place = f"{chromosomes_of(locus)}:{positions_of(locus)}"
+        return InputError(f"{self.path}{line}: the record at {place} {cause}")
 
     def read(self, rows: Indices, out: Array) -> None:
         if self._spool is None:
             raise ValueError("read before load")
-        slots = self._slots[rows]
-        for run in runs(slots - np.arange(len(slots))):
-            os.preadv(self._spool.fileno(), [out[run].data], slots[run.start] * out.strides[0])
+        self._spool.read(self._slots[rows], out)
 
     def close(self) -> None:
         if self._spool:
-            with contextlib.suppress(OSError):  # a full disk fails again when it flushes
-                self._spool.close()
+            self._spool.close()
+
+
+def _read_head(path: str) -> tuple[bytes, bool]:
+    """The first bytes, inflated if the file is BGZF, and whether it is."""
+    with opened(path) as file:
+        head = file.read(1 << 16)
+    if not is_bgzf(head):
+        return head, False
+    try:
+        return isal_zlib.decompressobj(31).decompress(head), True
+    except isal_zlib.error as error:
+        raise damaged(path, error) from None
+
+
+def _plan(parsed: Parsed, numbers: Indices, alleles: Indices) -> Indices:
+    # A record without ALT may hold no allele 1.
+    alts = parsed.records.alt_counts - as_mask(pc.equal(parsed.records.alt, "."))
+    return np.column_stack([alleles, alts[numbers], parsed.layout[numbers]])

@@ -4,34 +4,69 @@ while its result is converted; these read the one field needed, in any number of
 import numpy as np
 
 from portab.arrays import Array, Indices
+from portab.genotypes.protocol import MISSING, MOST_DOSAGE
 from portab.jit import inlined, kernel
 
 _TAB, _NEWLINE, _COLON, _COMMA, _DOT, _SLASH, _BAR, _ZERO = b"\t\n:,./|0"
-_PLUS, _MINUS, _LOWER_E = b"+-e"
-_MISSING, _BAD = -9, -1
+_PLUS, _MINUS, _LOWER_E, _SPACE = b"+-e "
+_BAD = -1
+_STRIDE = 256
 FIXED_COLUMNS = 9
 
 
-@kernel
-def cut_fixed_columns(text: Array, ends: Indices, starts: Indices, out: Array) -> int:
-    """Copy each line's first nine columns, less INFO's content, to `out`, and return their size.
+@inlined
+def _count(text: Array, byte: int) -> int:
+    count = np.uint32(0)
+    for at in range(len(text)):
+        count = np.uint32(count + (text[at] == byte))
+    return np.int64(count)  # type: ignore[return-value]
 
-    `starts` gets the offset of each line's first sample. A line that has none gives -1 - line.
+
+@kernel
+def line_ends(text: Array) -> Indices:
+    """The offset after each newline."""
+    ends = [0]
+    for start in range(0, len(text), _STRIDE):
+        part, found = text[start : start + _STRIDE], False
+        for at in range(len(part)):
+            found |= part[at] == _NEWLINE
+        if found:
+            for at in range(len(part)):
+                if part[at] == _NEWLINE:
+                    ends.append(start + at + 1)
+    return np.array(ends)[1:]
+
+
+@kernel
+def measure_lines(text: Array, ends: Indices, lines: Indices) -> None:
+    """Fill `lines` [lines] with: start, first sample's offset, end, number of samples.
+
+    The end is that of the content, and gets a newline, so that CR and trailing blanks vanish.
     """
-    size = 0
     for line in range(len(ends)):
-        at, tabs = (ends[line - 1] + 1 if line else 0), 0
-        while tabs < FIXED_COLUMNS and at < ends[line]:
+        start, end = (ends[line - 1] if line else 0), ends[line] - 1
+        while end > start and text[end - 1] <= _SPACE:
+            end -= 1
+        text[end] = _NEWLINE
+        at, tabs = start, 0
+        while tabs < FIXED_COLUMNS and at < end:
+            tabs += text[at] == _TAB
+            at += 1
+        lines[line, 0], lines[line, 1], lines[line, 2] = start, at, end
+        lines[line, 3] = _count(text[at:end], _TAB) + 1 if at < end else 0
+
+
+@kernel
+def copy_fixed_columns(text: Array, lines: Indices, out: Array) -> int:
+    """Copy each line's first nine columns, less INFO's content, to `out`; return their size."""
+    size = 0
+    for line in range(len(lines)):
+        tabs = 0
+        for at in range(lines[line, 0], lines[line, 1] - 1):
             if text[at] == _TAB or tabs != 7:
                 out[size] = text[at]
                 size += 1
             tabs += text[at] == _TAB
-            at += 1
-        if tabs == FIXED_COLUMNS:
-            size -= 1
-        elif at > (ends[line - 1] + 1 if line else 0):
-            return -1 - line
-        starts[line] = at
         out[size] = _NEWLINE
         size += 1
     return size
@@ -67,13 +102,15 @@ def _call(text: Array, at: int, allele: int, alts: int) -> tuple[int, int, int]:
     if ploidy > 2 or not _ends_field(text[at]):
         return _BAD, ploidy, at
     # A half call is missing, and a haploid call counts twice, as in PLINK.
-    return (_MISSING if missing else count * (3 - ploidy)), ploidy, at
+    return (MISSING if missing else count * (3 - ploidy)), ploidy, at
 
 
 @inlined
 def _number(text: Array, at: int) -> tuple[float, int]:
-    """A decimal number without a sign, or -1, and the offset after it."""
-    first, value, scale = at, 0.0, 1.0
+    """A decimal number, or -1 if it is none, and the offset after it."""
+    scale = -1.0 if text[at] == _MINUS else 1.0  # -0.000 occurs
+    at += text[at] == _MINUS
+    first, value = at, 0.0
     while _ZERO <= text[at] <= _ZERO + 9:
         value = 10 * value + (text[at] - _ZERO)
         at += 1
@@ -105,35 +142,79 @@ def _plain_calls(text: Array, allele: int, alts: int, out: Array) -> bool:
         good &= (between == _SLASH) | (between == _BAR)
         good &= np.uint8(text[4 * sample + 3] - _TAB) <= 1
         count = np.int8(one == wanted) + np.int8(other == wanted)
-        out[sample] = _MISSING if (one == _DOT) | (other == _DOT) else count
+        out[sample] = MISSING if (one == _DOT) | (other == _DOT) else count
     return good
+
+
+@inlined
+def _ends_sample(byte: int) -> bool:
+    return (byte == _TAB) | (byte == _NEWLINE)
+
+
+@inlined
+def _skip_fields(text: Array, at: int, count: int) -> tuple[bool, int]:
+    """Whether the sample has `count` more colons, and the offset after them or at its end."""
+    while count and not _ends_sample(text[at]):
+        count -= text[at] == _COLON
+        at += 1
+    return count == 0, at
+
+
+@inlined
+def _next_sample(text: Array, at: int) -> int:
+    while not _ends_sample(text[at]):
+        at += 1
+    return at + 1
+
+
+@inlined
+def _dosage(text: Array, at: int, allele: int, alts: int) -> tuple[float, int]:
+    """The allele's value in a DS field, and the offset after the field.
+
+    A field with fewer values than ALT alleles does not say whose they are, and is missing.
+    """
+    found, values = float(MISSING), 0
+    while True:
+        value = float(MISSING)
+        if text[at] == _DOT and (_ends_field(text[at + 1]) or text[at + 1] == _COMMA):
+            at += 1
+        elif not _ends_field(text[at]):
+            value, at = _number(text, at)
+            if not value >= 0:
+                return float(_BAD), at
+        values += 1
+        if values == allele:
+            found = value
+        if text[at] != _COMMA:
+            break
+        at += 1
+    if values > max(alts, 1):
+        return float(_BAD), at
+    return (found if values >= alts else float(MISSING)), at
 
 
 @kernel
 def decode_calls(text: Array, plan: Indices, out: Array) -> int:
     """Fill int8 `out` [rows, samples]. Return -1, or the first row that is malformed.
 
-    `plan` [rows] holds: start, end, allele, number of ALTs, whether GT is there, DS's field or -1.
+    `plan` [rows] holds: allele, number of ALTs, GT's field, DS's field (each -1 if absent), first
+    sample's offset, end. The lines have the right number of samples.
     """
     samples = out.shape[1]
     for row in range(len(plan)):
-        at, end, allele, alts, has_calls, _ = plan[row]
-        if not has_calls:
-            return row
-        if end + 1 - at == 4 * samples and _plain_calls(text[at:], allele, alts, out[row]):
+        allele, alts, call_field, _, at, end = plan[row]
+        plain = call_field == 0 and end + 1 - at == 4 * samples
+        if plain and _plain_calls(text[at:], allele, alts, out[row]):
             continue
         for sample in range(samples):
-            if at > end:
-                return row
-            count, _, at = _call(text, at, allele, alts)
+            count = MISSING
+            present, at = _skip_fields(text, at, call_field)
+            if present:
+                count, _, at = _call(text, at, allele, alts)
             if count == _BAD:
                 return row
             out[row, sample] = count
-            while text[at] != _TAB and text[at] != _NEWLINE:
-                at += 1
-            at += 1
-        if at < end:
-            return row
+            at = _next_sample(text, at)
     return -1
 
 
@@ -141,34 +222,28 @@ def decode_calls(text: Array, plan: Indices, out: Array) -> int:
 def decode_dosages(text: Array, plan: Indices, out: Array) -> int:
     """As `decode_calls`, to float32. A sample without DS has its hard call."""
     for row in range(len(plan)):
-        at, end, allele, alts, has_calls, field = plan[row]
-        if not has_calls and field < 0:
-            return row
+        allele, alts, call_field, dosage_field, start, _ = plan[row]
         for sample in range(out.shape[1]):
-            if at > end:
+            at, count, ploidy, dosage = start, MISSING, 2, float(MISSING)
+            if call_field >= 0:
+                present, at = _skip_fields(text, at, call_field)
+                if present:
+                    count, ploidy, at = _call(text, at, allele, alts)
+            if dosage_field >= 0:
+                passed = call_field if 0 <= call_field < dosage_field else -1
+                if passed < 0:
+                    at, passed = start, 0
+                present, at = _skip_fields(text, at, dosage_field - passed)
+                if present:
+                    dosage, at = _dosage(text, at, allele, alts)
+            if count == _BAD or dosage == _BAD:
                 return row
-            count, ploidy = _MISSING, 2
-            if has_calls:
-                count, ploidy, at = _call(text, at, allele, alts)
-            dosage, colons, commas = float(count), 0, 0
-            while colons < field and text[at] != _TAB and text[at] != _NEWLINE:
-                colons += text[at] == _COLON
-                at += 1
-            while colons == field and commas < allele - 1 and not _ends_field(text[at]):
-                commas += text[at] == _COMMA
-                at += 1
-            if colons == field and commas == allele - 1:  # noqa: SIM102
-                if text[at] != _DOT or _ZERO <= text[at + 1] <= _ZERO + 9:
-                    dosage, at = _number(text, at)
-                    dosage *= 2 if ploidy == 1 and count != _MISSING else 1
-                    if not 0 <= dosage <= 2.01:
-                        return row
-            if count == _BAD:
+            if dosage == MISSING:
+                dosage = count
+            elif ploidy == 1 and count != MISSING:
+                dosage *= 2
+            if dosage > MOST_DOSAGE:
                 return row
             out[row, sample] = min(dosage, 2.0)
-            while text[at] != _TAB and text[at] != _NEWLINE:
-                at += 1
-            at += 1
-        if at < end:
-            return row
+            start = _next_sample(text, at)
     return -1

@@ -1,119 +1,112 @@
-"""Scan a text VCF in blocks, and decode the chosen records in parallel."""
+"""The header and the records of a text VCF."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from portab.arrays import Array, Indices, Strings
 from portab.errors import InputError
-from portab.files.cells import Rows, as_mask
+from portab.files.cells import Rows
 from portab.files.delimited import parse_cells
 from portab.files.reading import LineBlocks
-from portab.genotypes.protocol import BAD_GENOTYPE, Decoding
+from portab.genotypes.encoding import Parsed, sample_ids
+from portab.genotypes.pieces import Piece, bgzf_pieces
 from portab.genotypes.variants import Records
-from portab.parallel import Workers
-
-Choose = Callable[[Records], Records]
-Batch = tuple[Records, Array | None]  # split records; dosages of those on the chromosome to decode
 
 _COLUMNS = {"CHROM": 0, "POS": 1, "ID": 2, "REF": 3, "ALT": 4, "FORMAT": 8}
 
 
-def read_header(path: str) -> tuple[list[str], bytes]:
-    """The header's lines, and the first record."""
-    header = []
+class TextEncoding:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self.contigs: dict[int, str] = {}
+        self.header, self._header_lines, first_record = _read_header(path)
+        if not self.header or not self.header[-1].upper().startswith("#CHROM"):
+            raise InputError(
+                f"{path}: this is not a VCF, a BCF, a PLINK fileset or an LD store (it has no "
+                "#CHROM line). Check the path."
+            )
+        self._samples = len(sample_ids(self.header))
+        keys = b"".join(first_record.split(b"\t", 9)[8:9]).split(b":")
+        declared = any(line.startswith("##FORMAT=<ID=DS,") for line in self.header)
+        self.has_dosages = declared or b"DS" in keys
+
+    def pieces(self, blocked: bool) -> Iterator[Piece]:
+        yield from bgzf_pieces(self._path) if blocked else map(Piece.plain, LineBlocks(self._path))
+        yield Piece.plain(b"\n")
+
+    def find_ends(self, data: Array) -> Indices:
+        from portab.genotypes import vcf_kernels
+
+        return vcf_kernels.line_ends(data)
+
+    def parse(self, data: Array, ends: Indices, before: int | None) -> Parsed:
+        from portab.genotypes import vcf_kernels
+
+        lines = np.empty((len(ends), 4), np.int64)
+        vcf_kernels.measure_lines(data, ends, lines)
+        numbers = np.arange(1, len(ends) + 1) + (before or 0)
+        kept = (lines[:, 2] > lines[:, 0]) & (before is None or numbers > self._header_lines)
+        lines, numbers = lines[kept], numbers[kept]
+        for bad in np.flatnonzero((lines[:, 3] != self._samples) | (data[lines[:, 0]] == ord("#"))):
+            raise self._malformed(data, lines[bad], None if before is None else numbers[bad])
+        fixed = np.empty((lines[:, 1] - lines[:, 0]).sum(), np.uint8)
+        text = fixed[: vcf_kernels.copy_fixed_columns(data, lines, fixed)].tobytes()
+        try:
+            columns = parse_cells(text, vcf_kernels.FIXED_COLUMNS, list(_COLUMNS.values()), "\t")
+        except pa.ArrowInvalid:
+            columns = []
+        if not columns or len(columns[0]) != len(lines):
+            raise InputError(f"{self._path}: a record is not UTF-8 text. Make the file again.")
+        rows = Rows(self._path, numbers, dict(zip(_COLUMNS, columns, strict=True)))
+        loci = rows.loci("CHROM", "POS")
+        return Parsed(
+            Records(np.arange(len(rows)), loci, rows["ID"], rows["REF"], rows["ALT"]),
+            np.column_stack([_fields(rows["FORMAT"]), lines[:, 1:3]]),
+            None if before is None else numbers,
+        )
+
+    def _malformed(self, data: Array, line: Indices, number: int | None) -> InputError:
+        start, _, end, samples = line
+        words = data[start : min(end, start + 60)].tobytes().decode(errors="replace").split()
+        where = self._path + (f", line {number}" if number else "")
+        if data[start] == ord("#"):
+            return InputError(
+                f"{where}: a header line comes after the records. Join VCFs with bcftools concat."
+            )
+        return InputError(
+            f"{where}: the record at {':'.join(words[:2])} has {samples:,} samples, not the "
+            f"header's {self._samples:,}. The file is truncated or is not tab-separated; copy or "
+            "make it again."
+        )
+
+    def decoder(self, dosages: bool) -> Callable[[Array, Indices, Array], int]:
+        from portab.genotypes import vcf_kernels
+
+        return vcf_kernels.decode_dosages if dosages else vcf_kernels.decode_calls
+
+
+def _read_header(path: str) -> tuple[list[str], int, bytes]:
+    """The lines up to #CHROM, their number with the blank ones, and the first record."""
+    header: list[str] = []
+    count = 0
     for block in LineBlocks(path):
-        for line in block.split(b"\n"):
-            if line.startswith(b"#"):
-                header.append(line.decode(errors="replace"))
-            elif line:
-                return header, line
-    return header, b""
-
-
-def scan(
-    path: str, samples: int, choose: Choose, decoding: Decoding | None, workers: Workers
-) -> Iterator[Batch]:
-    def numbered() -> Iterator[tuple[Array, Indices, int]]:
-        line = 1
-        for block in LineBlocks(path):
-            start = 0
-            while block.startswith((b"#", b"\n"), start):
-                start, line = block.index(b"\n", start) + 1, line + 1
-            text = np.frombuffer(block, np.uint8, offset=start)
-            ends = np.flatnonzero(text == ord("\n"))
-            yield text, ends, line
-            line += len(ends)
-
-    def work(block: tuple[Array, Indices, int]) -> Batch:
-        text, ends, first_line = block
-        rows, starts = _fixed_columns(path, text, ends, first_line)
-        listed = Records(
-            np.arange(len(rows)), rows.loci("CHROM", "POS"), rows["ID"], rows["REF"], rows["ALT"]
-        )
-        records, alleles = choose(listed).split()
-        if decoding is None:
-            return records, None
-        keep = np.flatnonzero(decoding.covers(records.loci))
-        lines = records.numbers[keep]
-        # A record without ALT may hold no allele 1.
-        alts = listed.alt_counts - as_mask(pc.equal(listed.alt, "."))
-        fields = _fields(rows["FORMAT"].take(lines))
-        plan = np.column_stack([starts[lines], ends[lines], alleles[keep], alts[lines], fields])
-        return records, _decode(rows.take(lines), text, plan, samples, decoding)
-
-    return workers.map(work, numbered())
-
-
-def _fixed_columns(path: str, text: Array, ends: Indices, first_line: int) -> tuple[Rows, Indices]:
-    from portab.genotypes import vcf_kernels
-
-    starts, fixed = np.empty(len(ends), np.int64), np.empty(len(text), np.uint8)
-    size = vcf_kernels.cut_fixed_columns(text, ends, starts, fixed)
-    if size < 0:
-        raise InputError(
-            f"{path}, line {first_line - 1 - size}: the record has no genotypes. "
-            "The file is truncated or is not tab-separated; copy or make it again."
-        )
-    try:
-        columns = parse_cells(
-            fixed[:size].tobytes(), vcf_kernels.FIXED_COLUMNS, list(_COLUMNS.values()), "\t"
-        )
-    except pa.ArrowInvalid:
-        raise InputError(
-            f"{path}: a record after line {first_line} is not UTF-8 text. Make the file again."
-        ) from None
-    lines = np.arange(first_line, first_line + len(ends))
-    return Rows(path, lines, dict(zip(_COLUMNS, columns, strict=True))), starts
+        for line in block.splitlines():
+            ended = bool(header) and header[-1][:6].upper() == "#CHROM"
+            if line.strip() and (ended or not line.startswith(b"#")):
+                return header, count, line
+            header += [line.decode(errors="replace")] * line.startswith(b"#")
+            count += 1
+    return header, count, b""
 
 
 def _fields(formats: Strings) -> Indices:
-    """[records]: whether GT comes first, and the place of DS or -1."""
+    """[records]: the places of GT and of DS, or -1."""
     encoded = formats.dictionary_encode()
-    keys = [text.split(":") for text in encoded.dictionary.to_pylist()]
-    fields = [(each[0] == "GT", each.index("DS") if "DS" in each else -1) for each in keys]
+    fields = [
+        [keys.index(name) if name in keys else -1 for name in ("GT", "DS")]
+        for keys in (text.split(":") for text in encoded.dictionary.to_pylist())
+    ]
     found: Indices = np.array(fields, np.int64).reshape(-1, 2)[encoded.indices.to_numpy()]
     return found
-
-
-def _decode(rows: Rows, text: Array, plan: Indices, samples: int, decoding: Decoding) -> Array:
-    from portab.genotypes import vcf_kernels
-
-    # A sample takes two bytes at least, so this also bounds the memory that a bad file can ask for.
-    short = np.flatnonzero(plan[:, 1] + 1 - plan[:, 0] < 2 * samples)
-    dosages = np.empty((0 if len(short) else len(plan), samples), decoding.dtype)
-    decode = vcf_kernels.decode_dosages if decoding.dosages else vcf_kernels.decode_calls
-    bad = short[0] if len(short) else decode(text, plan, dosages)
-    if bad >= 0:
-        start, end, _, _, has_calls, dosage_field = plan[bad]
-        found = np.count_nonzero(text[start:end] == ord("\t")) + 1
-        if found != samples:
-            cause = f"has {found:,} samples, not the header's {samples:,}; is the file truncated?"
-        elif not has_calls and (dosage_field < 0 or not decoding.dosages):
-            cause = "has no GT field. Check --genotype-field, or remove the record."
-        else:
-            cause = BAD_GENOTYPE
-        raise InputError(f"{rows.path}, line {rows.lines[bad]}: the record {cause}")
-    return dosages if len(decoding.samples) == samples else dosages.take(decoding.samples, axis=1)

@@ -1,0 +1,38 @@
+"""What the two encodings of a VCF, text and binary, each offer."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from portab.arrays import Array, Indices
+from portab.genotypes.pieces import Piece
+from portab.genotypes.variants import Records
+
+
+@dataclass(frozen=True)
+class Parsed:
+    records: Records  # numbered from 0
+    layout: Indices  # [records]: where GT and DS are, or -1; then what else the kernels need
+    lines: Indices | None = None
+
+
+class Encoding(Protocol):
+    header: list[str]  # its lines
+    contigs: Mapping[int, str]  # by the numbers that stand for them in records
+    has_dosages: bool
+
+    def pieces(self, blocked: bool) -> Iterator[Piece]:
+        """The whole file, which is BGZF if `blocked`."""
+
+    def find_ends(self, data: Array) -> Indices:
+        """The offset after each whole record."""
+
+    def parse(self, data: Array, ends: Indices, before: int | None) -> Parsed:
+        """`before` counts the ends before these, unless an index has skipped some."""
+
+    def decoder(self, dosages: bool) -> Callable[[Array, Indices, Array], int]:
+        """A kernel for rows of allele, number of ALTs and `layout`; it returns a bad row or -1."""
+
+
+def sample_ids(header: list[str]) -> list[str]:
+    return header[-1].rstrip().split("\t")[9:]
