@@ -31,7 +31,7 @@ def apply_strand_rule(table: EffectTable, variants: Variants, match: Match, poli
     witnesses = used & ~palindromic & ours.is_snp & theirs.is_snp[match.variant]
     count, flips = np.count_nonzero(witnesses), np.count_nonzero(witnesses & match.flipped)
     known = bool(count >= WITNESSES and flips < _EXCEPTIONS * count)
-    if known:
+    if known or (flips == 1 and count > WITNESSES):
         # With one allele to go by, a lone flip is more likely another ALT that the file lacks.
         match = _unmatch(match, np.flatnonzero(match.fit == PARTLY_FLIPPED), Status.ALLELE_MISMATCH)
     status = match.status

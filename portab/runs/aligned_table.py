@@ -6,14 +6,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.align.scores import AlignedScore
-from portab.alleles import UNKNOWN, reverse_complement
-from portab.arrays import Indices, Mask, Strings
+from portab.alleles import UNKNOWN, clean_allele, reverse_complement
+from portab.arrays import Array, Floats, Indices, Mask, Strings, holds, repeated
 from portab.errors import UsageError
-from portab.files.cells import strings
+from portab.files.cells import as_mask, strings
+from portab.files.id_set import hash_cells
 from portab.files.writing import Outputs, constant, labels, write_table
 from portab.genome import chromosomes_of, positions_of
 from portab.genotypes import export
 from portab.genotypes.cohort import Cohort
+from portab.genotypes.variants import Variants
 from portab.ld.sweep import Sweep
 from portab.runs.request import WEIGHTS, Request
 from portab.runs.study import SHARED, Study
@@ -31,7 +33,9 @@ def fileset_paths(request: Request) -> dict[str, list[str]]:
 
 def write(study: Study, sweep: Sweep, outputs: Outputs) -> None:
     for path in study.request.out:
-        parts = (_columns(study, sweep, score) for score in study.scores)
+        exported = bool(study.request.target_genotypes_out)
+        ids = _ids(study.searches[-1].variants, exported=exported)
+        parts = (_columns(study, sweep, score, ids) for score in study.scores)
         write_table(path, outputs.draft(path), parts, study.workers)
     for side, paths in fileset_paths(study.request).items():
         p = study.request.sides.index(side)
@@ -42,7 +46,7 @@ def write(study: Study, sweep: Sweep, outputs: Outputs) -> None:
             )
         rows = np.concatenate(
             [
-                located.matches[p].variant[_used(study, sweep, status, located.variable)]
+                located.matches[p].variant[_used(sweep, status, located.variable)]
                 for score in study.scores
                 for located, status in score.status.items()
             ]
@@ -52,45 +56,66 @@ def write(study: Study, sweep: Sweep, outputs: Outputs) -> None:
             export.write_fileset(selection.origin, rows, selection.samples, drafts, study.workers)
 
 
-def _used(study: Study, sweep: Sweep, status: Any, variable: Indices) -> Indices:
+def _used(sweep: Sweep, status: Array, variable: Indices) -> Indices:
     rows = np.flatnonzero(status == Status.USED)
     return rows[sweep.usable[variable[rows]]]
 
 
-def _columns(study: Study, sweep: Sweep, score: AlignedScore) -> dict[str, Any]:
-    """The first three columns are those that `plink2 --score` reads by default."""
+def _ids(variants: Variants, *, exported: bool) -> Strings:
+    """The IDs by which PLINK will find the variants: in the exported fileset, or else in the
+    target's own, where the ALT alleles of one record share its ID."""
+    hashes = hash_cells(variants.ids)
+    ordered = np.sort(hashes)
+    shared = holds(ordered[1:][ordered[1:] == ordered[:-1]], hashes)
+    nameless = as_mask(pc.equal(variants.ids, "."))
+    if not (shared | nameless).any():
+        return variants.ids
+    if exported:
+        return variants.unique_ids
+    sites = np.unique([hashes[shared].view(np.int64), variants.site[shared]], axis=1)[0]
+    elsewhere = np.isin(hashes.view(np.int64), sites[repeated(sites)])
+    return pc.if_else(nameless | elsewhere, variants.unique_ids, variants.ids)
+
+
+def _orient(
+    study: Study, sweep: Sweep, score: AlignedScore, variables: Indices
+) -> tuple[Indices, Mask, Floats, Strings]:
+    """Each variable's variant in the target, whether its row counts REF, its sign, and its ALT.
+
+    A row keeps the effect allele of its table, the score's first, so that sums are unchanged.
+    """
     variants = study.searches[-1].variants
-    places = np.flatnonzero(sweep.usable[score.variables])
-    variables = score.variables[places]
-    # Each row keeps the effect allele of its table, the score's first, so that sums are unchanged.
-    variant, ref, sign = (np.zeros(len(study.loci), kind) for kind in (np.int64, bool, float))
+    variant, ref = np.zeros(len(study.loci), np.int64), np.zeros(len(study.loci), bool)
+    sign, lacks_alt = np.zeros(len(study.loci)), variants.pairs.second == UNKNOWN
     unlisted: dict[int, str] = {}
-    for located, status in reversed(list(score.status.items())):
-        rows, match = _used(study, sweep, status, located.variable), located.matches[-1]
+    for located, status in reversed(score.status.items()):
+        rows, match = _used(sweep, status, located.variable), located.matches[-1]
         own = located.variable[rows]
-        variant[own], ref[own], sign[own] = (
-            match.variant[rows],
-            match.counts_ref[rows],
-            located.sign[rows],
-        )
-        for row in rows[(variants.pairs.second == UNKNOWN)[match.variant[rows]]].tolist():
+        variant[own], ref[own] = match.variant[rows], match.counts_ref[rows]
+        sign[own] = located.sign[rows]
+        # Where the target has no ALT allele, the table's stands in.
+        for row in rows[lacks_alt[match.variant[rows]]].tolist():
             table = located.table.rows
-            text = (
-                (table.other_allele if match.counts_ref[row] else table.effect_allele)[row]
-                .as_py()
-                .upper()
-            )
+            column = table.other_allele if match.counts_ref[row] else table.effect_allele
+            text = clean_allele(column[row].as_py()) or "."
             unlisted[located.variable[row]] = (
                 reverse_complement(text) if match.flipped[row] else text
             )
-    variant, ref, sign, count = variant[variables], ref[variables], sign[variables], len(variables)
-    ref_allele, alt_allele = (
-        variants.ref.take(variant),
-        _with_unlisted(variants.alt.take(variant), variables, unlisted),
-    )
+    alt = variants.alt.take(variant[variables])
+    if (where := np.isin(variables, list(unlisted))).any():
+        alt = pc.replace_with_mask(alt, where, strings(unlisted[x] for x in variables[where]))
+    return variant[variables], ref[variables], sign[variables], alt
+
+
+def _columns(study: Study, sweep: Sweep, score: AlignedScore, ids: Strings) -> dict[str, Any]:
+    """The first three columns are those that `plink2 --score` reads by default."""
+    places = np.flatnonzero(sweep.usable[score.variables])
+    variables, count = score.variables[places], len(places)
+    variant, ref, sign, alt_allele = _orient(study, sweep, score, variables)
+    ref_allele = study.searches[-1].variants.ref.take(variant)
     build = study.selections[-1].origin.build or score.score.matches[-1].build
     columns = {
-        "id": variants.unique_ids.take(variant),
+        "id": ids.take(variant),
         "effect_allele": pc.if_else(ref, ref_allele, alt_allele),
         "weight": score.weights[places] * sign + 0.0,
         "chrom": chromosomes_of(study.loci[variables]),
@@ -123,11 +148,3 @@ def _columns(study: Study, sweep: Sweep, score: AlignedScore) -> dict[str, Any]:
             np.float32
         )
     return columns
-
-
-def _with_unlisted(alt: Strings, variables: Indices, unlisted: dict[int, str]) -> Strings:
-    """Where the target has no ALT allele, the table's stands in."""
-    if not unlisted:
-        return alt
-    where: Mask = np.isin(variables, list(unlisted))
-    return pc.replace_with_mask(alt, where, strings(unlisted[each] for each in variables[where]))

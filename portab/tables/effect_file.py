@@ -63,7 +63,8 @@ class EffectFile:
         # Comments such as "# Effect allele is ALT" must not pass for a header.
         if len(cells) < 3 or (cells[0] == "#" or "=" in cells[0]):
             return False
-        if plain_name(self._mapping.get("effect_allele", "\n")) in map(plain_name, cells):
+        named = plain_name(self._mapping.get("effect_allele", "0"))
+        if not named.isdecimal() and named in map(plain_name, cells):
             return True
         located = Layout("", "|".join(layouts.GENERIC.names_for("id")) + "|pos|bp|position", None)
         known = any(layout.fits(cells) for layout in layouts.LAYOUTS)
@@ -77,7 +78,7 @@ class EffectFile:
     def _refuse_unread_header(self) -> None:
         """A line as wide as the rows is an unknown header or a faulty row, not a title."""
         table = self.table
-        if table.has_header or table.columns[0] == "1" and len(table.preamble) < 2:
+        if table.has_header:
             return
         for number, line in enumerate(table.preamble, 1):
             if not line.startswith("#") and table.fills_columns(line):
