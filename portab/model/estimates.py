@@ -39,6 +39,7 @@ class Estimates:
         self._estimates = {name: float(np.mean(each)) for name, each in found.items()}
         self._sampling: dict[tuple[str, str], float] = {}
         self._other: dict[tuple[str, str], float] = {}
+        self._quadratic: dict[tuple[str, str], float] = {}
         self._bootstrap: dict[tuple[str, str], float] = {}
         if not (spec.intervals and spec.has_individuals):
             return
@@ -46,7 +47,8 @@ class Estimates:
         for name, gradient in quantities.gradients(metrics).items():
             self._sampling[name] = quantities.sampling_variance(gradient, shared)
             between_draws = np.var(found[name], ddof=1) if np.size(found[name]) > 1 else 0.0
-            self._other[name] = quantities.noise_variance(gradient) + float(between_draws)
+            linear, self._quadratic[name] = quantities.noise_variances(gradient)
+            self._other[name] = linear + float(between_draws)
         if "bootstrap" in sums:
             # The log of a standard error from N resamples has a standard deviation of 1 / sqrt(2N).
             self._leeway = 0.2 + 3 / np.sqrt(2 * len(sums["bootstrap"]))
@@ -62,7 +64,10 @@ class Estimates:
     def _se(self, name: tuple[str, str], sampling: Mapping[tuple[str, str], float]) -> float:
         if name not in sampling or not np.isfinite(self._estimates[name]):
             return np.nan
-        return float(np.sqrt(sampling[name] + self._other[name]))
+        # The linear parts, taken at the noisy effects, count the quadratic part twice over.
+        quadratic = max(self._quadratic[name], 0.0)
+        variance = sampling[name] + self._other[name] - quadratic
+        return float(np.sqrt(np.maximum(variance, quadratic)))
 
     def rows(self) -> Iterator[dict[str, Any]]:
         sampling = self._bootstrap or self._sampling

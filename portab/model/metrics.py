@@ -22,8 +22,8 @@ ERROR_METRICS = (
 )  # fmt: skip
 
 
-def _positive(value: Any) -> Any:
-    return np.where(np.real(value) > 0, value, np.nan)
+def _positive(value: Any, least: float = 0.0) -> Any:
+    return np.where(np.real(value) > least, value, np.nan)
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Metrics:
     identified: bool = True  # marginal effects, if any, could be solved
     one_block: bool = False
     estimator: forecast.Estimator = "hits"
+    least_variance: float = 0.0  # of the score or the genetic value; less is rounding error
 
     def __call__(self, values: Values) -> Rows:
         commands = {"decompose": self._decompose, "error": self._error, "forecast": self._forecast}
@@ -41,7 +42,7 @@ class Metrics:
         """A noisy covariance squares to too much, by its variance."""
         covariance = (entry, *where)
         squared = values[covariance] ** 2 - values["noise", covariance]
-        return squared / _positive(values["score", *where])
+        return squared / _positive(values["score", *where], self.least_variance)
 
     def _metric(self, values: Values, metric: str, side: str, *where: int) -> Any:
         if metric == "explained":
@@ -77,6 +78,7 @@ class Metrics:
     def _error(self, values: Values) -> Rows:
         p = self.spec.populations - 1
         score = values["score", p]
+        divisor = _positive(score, self.least_variance)
         error = genetic = covariance = explained = np.nan
         entry = self._covariance_entry("target")
         if entry:
@@ -87,10 +89,10 @@ class Metrics:
                 genetic = error + 2 * covariance - score
         elif ("ys", p) in values:
             # The residual is independent of the score, so the trait stands in for g.
-            covariance = values["ys", p] / _positive(values["ss", p]) * score
-            explained = covariance**2 / _positive(score)
+            covariance = values["ys", p] / _positive(values["ss", p]) * divisor
+            explained = covariance**2 / divisor
         rmse = np.where(error == 0, 0, np.sqrt(_positive(error)))
-        slope, r2 = covariance / _positive(score), explained / _positive(genetic)
+        slope, r2 = covariance / divisor, explained / _positive(genetic, self.least_variance)
         found = (error, rmse, genetic, score, covariance, explained, slope, r2)
         rows: Rows = {(name, "target"): x for name, x in zip(ERROR_METRICS, found, strict=True)}
         if ("yy", p) in values:
@@ -135,7 +137,10 @@ class Metrics:
             freedom = (self.spec.sizes[p] or 0) - 1 - self.spec.covariates[p]
             return 1 - (1 - _observed(values, p)["observed_r2"]) * freedom / (freedom - 1)
         entry = self._covariance_entry(side)
-        return self._explained(values, entry, p) if entry else None
+        # Beside an R², `explained` must be a share of the trait's variance too.
+        beside_r2 = self.spec.source_r2 or ("yy", 1 - p) in values
+        variance = values.get(("trait_variance", p), 1.0) if beside_r2 else 1.0
+        return self._explained(values, entry, p) / variance if entry else None
 
 
 def forecast_factors(factors: Sequence[str]) -> list[str]:

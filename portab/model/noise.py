@@ -12,7 +12,7 @@ import numpy as np
 from portab.arrays import Floats, Indices
 from portab.ld.forms import Forms
 from portab.ld.panels import Panel
-from portab.model.clusters import Cluster, Solution
+from portab.model.clusters import Cluster
 
 
 @dataclass(frozen=True)
@@ -50,24 +50,32 @@ class BlockNoise:
         bias = np.zeros(self.bias.shape)
         bias[:, :, self._needs_ld] = (loading[:, self._first] * loading[:, self._second])[:, None]
         self.bias += bias
-        # Without R, only the diagonal of the quadratic part is known; intervals err on the wide side.
+        # Without R, only the diagonal of the quadratic part is known; intervals then err wide.
         self._add(np.sum([self.gradients[side] for side in noise.sides], axis=0) * se, bias)
 
     def add_cluster(self, cluster: Cluster) -> None:
         places = np.searchsorted(self._rows, cluster.rows)
-        loading = np.sum(
-            [self._loadings[side][..., places, None] * x for side, x in cluster.factors.items()],
-            axis=0,
+        gradients = {side: each[..., places] for side, each in self.gradients.items()}
+        # A panel's noise has its linear part in the samples' influences.
+        linear = np.sum([gradients[side] @ x for side, x in cluster.factors.items()], axis=0)
+        loading = np.concatenate(
+            [
+                np.sum([self._loadings[side][..., places, None] * x[side] for side in x], axis=0)
+                for x in (cluster.factors, cluster.panel_factors)
+                if x
+            ],
+            axis=-1,
         )
         left = loading[:, None, self._first]
         right = cluster.correlations[:, :, None] @ loading[:, None, self._second]
         bias = np.zeros((*self.bias.shape[:3], len(places)))
         bias[:, :, self._needs_ld] = (left * right).sum(axis=-1)
+        for side, drift in cluster.drifts.items():
+            bias += gradients[side] * drift[:, None]
         self.bias[..., places] += bias
         kernel = np.zeros((*self.bias.shape[:3], *[loading.shape[-1]] * 2))
         kernel[:, :, self._needs_ld] = left.swapaxes(-1, -2) @ right
-        linear = [self.gradients[side][..., places] @ x for side, x in cluster.factors.items()]
-        self._add(np.sum(linear, axis=0), (kernel + kernel.swapaxes(-1, -2)) / 2)
+        self._add(linear, (kernel + kernel.swapaxes(-1, -2)) / 2)
 
     def _add(self, linear: Floats, kernel: Floats) -> None:
         linear, kernel = linear.reshape(len(self.linear), -1), kernel.reshape(len(self.linear), -1)
@@ -75,21 +83,27 @@ class BlockNoise:
         self.quadratic += 2 * kernel @ kernel.T
 
     def solve_influence(
-        self, side: str, rows: Indices, solution: Solution, panel: Panel, sd: Floats, per_sd: bool
+        self, side: str, cluster: Cluster, panel: Panel, hwe: bool, per_sd: bool
     ) -> Floats:
         """Each sample's influence [a, b, entries, samples] through the LD that solved the effects.
 
-        The effects solve `covariance @ joint = variance * marginal`, so they move by
-        `inverse @ (g² * marginal - g * (g' joint))` for a sample's centred genotypes g.
+        They solve `R @ (D * joint) = D * marginal`. A sample z moves R by
+        `z z' - R * (z_i² + z_j²) / 2`, and log D by z² / 2 or, under HWE, through the frequency.
         """
-        gradient = self.gradients[side][..., np.searchsorted(self._rows, rows)]
-        adjoint = gradient.reshape(-1, len(rows)) @ solution.inverse
-        on_squares = adjoint * sd**2 * solution.marginal
-        if per_sd:  # R alone moves, and its diagonal stays 1
-            covariance = np.linalg.pinv(solution.inverse, hermitian=True)
-            on_squares = (on_squares + adjoint @ covariance * solution.solved) / 2
-        genetic = panel.project((sd * solution.solved)[None])
-        influence = panel.project(on_squares, True) - panel.project(adjoint * sd) * genetic
+        solution, moments = cluster.solutions[side], panel.moments
+        correlations = cluster.correlations[solution.population, solution.population]
+        sd = 1.0 * moments.varies if per_sd else moments.sd(hwe)
+        gradient = self.gradients[side][..., np.searchsorted(self._rows, cluster.rows)]
+        adjoint = gradient.reshape(-1, len(sd)) @ solution.inverse * sd
+        joint, pulled = sd * solution.solved, adjoint @ correlations
+        through_r = (adjoint * (correlations @ joint) + pulled * joint) / 2
+        through_d = (adjoint * sd * solution.marginal - pulled * joint) / 2 * (not per_sd)
+        influence = panel.project(through_r + through_d * (not hwe), True)
+        influence -= panel.project(adjoint) * panel.project(joint[None])
+        if hwe:
+            slope = (1 - 2 * moments.frequency) * moments.filled_sd
+            slope /= np.where(moments.varies, moments.hwe_variance, np.inf)
+            influence += panel.project(through_d * slope)
         return influence.reshape(*gradient.shape[:3], -1)
 
 

@@ -12,11 +12,15 @@ import numpy as np
 from portab.arrays import Array, Floats
 from portab.ld.forms import Entry, counterfactual_values, own_scores
 from portab.model import forecast
-from portab.model.questions import make_forms, population_of
+from portab.model.questions import SIDES, make_forms, population_of
 from portab.model.spec import Spec
-from portab.model.uncertainty import Quantities
+from portab.model.uncertainty import Noise, Quantities
 
 Sums = Mapping[str, Array]
+
+
+def _by_population(sums: Sums, name: str) -> dict[int, Array]:
+    return {p: sums[f"{name}.{p}"] for p in range(2) if f"{name}.{p}" in sums}
 
 
 def _entries(spec: Spec) -> Sequence[Entry]:
@@ -73,46 +77,59 @@ def collect(spec: Spec, sums: Sums, traits: Mapping[int, Floats]) -> Quantities:
         for name, products in {"yy": trait**2, "ys": trait * score, "ss": score**2}.items():
             quantities.add((name, p), products.mean() * scale, {p: products * scale})
     for number, name in enumerate(forecast.SUM_NAMES) if "forecast" in sums else ():
-        parts = [sums[f"forecast_influence.{p}"][number] for p in range(2)]
-        influence = {p: each * len(each) for p, each in enumerate(parts) if len(each)}
+        parts = {p: x[number] for p, x in _by_population(sums, "forecast_influence").items()}
+        influence = {p: each * len(each) for p, each in parts.items() if len(each)}
         quantities.add(name, sums["forecast"][number], influence)
+    for p, (total, weight) in _by_population(sums, "trait_variance").items():
+        quantities.add(("trait_variance", p), total / weight if total > 0 else 1.0)
     return quantities
 
 
 def _add_forms(quantities: Quantities, spec: Spec, sums: Sums) -> None:
     entries, values = _entries(spec), form_values(spec, sums)
-    populations = range(spec.populations) if "influence.0" in sums else ()
-    products = [_own_products(sums[f"scores.{p}"], entries) for p in populations]
-    shape, keys, noise_rows = sums["within"].shape, [], []
-    for row, (a, b, number) in enumerate(np.ndindex(shape)):
+    within, whole, solve = (
+        _by_population(sums, name) for name in ("influence", "whole_influence", "solve")
+    )
+    products = {p: _own_products(sums[f"scores.{p}"], entries) for p in within}
+    noise_rows: dict[Hashable, int] = {}
+    for row, place in enumerate(np.ndindex(sums["within"].shape)):
+        a, b, number = place
         name = spec.entries[number]
-        solve = {p: sums[f"solve.{p}"][a, b, number] for p in populations if f"solve.{p}" in sums}
-        found = {(name, a, b): {p: sums[f"influence.{p}"][a, b, number] for p in populations}}
-        if a == b:
-            if is_one_block(spec, sums) or entries[number].diagonal or not populations:
-                found[name, a] = found[name, a, b]  # type: ignore[index]
-            elif "whole_influence.0" in sums:
-                found[name, a] = {
-                    p: sums[f"whole_influence.{p}"][a, a, number] for p in populations
-                }  # type: ignore[index]
-            else:
-                found[name, a] = {a: products[a][number]}  # type: ignore[index]
+        own = {p: each[place] for p, each in within.items()}
+        found: dict[Hashable, dict[int, Floats]] = {(name, a, b): own}
+        if a == b and (is_one_block(spec, sums) or entries[number].diagonal or not within):
+            found[name, a] = own
+        elif a == b:
+            found[name, a] = {p: x[place] for p, x in whole.items()} or {a: products[a][number]}
         for key, influence in found.items():
-            total = {p: influence.get(p, 0) + solve.get(p, 0) for p in {*influence, *solve}}
-            quantities.add(key, values[key], total)
-            keys.append(key)
-            noise_rows.append(row)
+            solved = {p: influence.get(p, 0) + each[place] for p, each in solve.items()}
+            quantities.add(key, values[key], influence | solved)
+            noise_rows[key] = row
+    _add_noise(quantities, spec, sums, noise_rows)
 
+
+def _add_noise(
+    quantities: Quantities, spec: Spec, sums: Sums, rows: Mapping[Hashable, int]
+) -> None:
+    """`rows` are each form's place in the noise sums; whole-sample ones use their blocks'."""
+    keys, places = list(rows), list(rows.values())
     linear, quadratic = (
-        sums[name][np.ix_(noise_rows, noise_rows)] if name in sums else np.zeros((len(keys),) * 2)
+        sums[name][np.ix_(places, places)] if name in sums else np.zeros((len(keys),) * 2)
         for name in ("noise_linear", "noise_quadratic")
     )
-    for name in spec.entries:
-        kind, _, side = name.partition(":")
-        if kind == "direct":
-            p = population_of(side, spec.populations)
-            place = keys.index((name, p))
-            linear[place, place] = values[f"direct_noise:{side}", p, p]
-    quantities.add_noise(keys, linear, quadratic)
+    for side in SIDES:
+        if f"direct:{side}" not in spec.entries:
+            continue
+        p = population_of(side, spec.populations)
+        direct = keys.index((f"direct:{side}", p))
+        # Over the whole sample, since blocks may cut through the LD that ties the GWAS's errors.
+        variance = max(quantities.values[f"direct_noise:{side}", p], 0.0)
+        if (f"covariance:{side}", p) in rows:  # the same noise, by way of the solved effects
+            twin = keys.index((f"covariance:{side}", p))
+            if linear[twin, twin] > 0:
+                covariances = linear[twin] * np.sqrt(variance / linear[twin, twin])
+                linear[direct], linear[:, direct] = covariances, covariances
+        linear[direct, direct] = variance
+    quantities.noise = Noise(keys, linear, quadratic)
     for key, variance in zip(keys, np.diag(linear), strict=True):
         quantities.add(("noise", key), variance)

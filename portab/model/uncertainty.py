@@ -15,11 +15,13 @@ Statistic = Callable[[Values], Mapping[Name, Any]]
 NORMAL_975 = 1.959963984540054
 
 
-@dataclass
-class _Noise:
+@dataclass(frozen=True)
+class Noise:
+    """Covariances [keys, keys] from noise in the effects."""
+
     keys: Sequence[Hashable]
-    first: Floats
-    second: Floats
+    linear: Floats
+    quadratic: Floats
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Quantities:
 
     values: dict[Hashable, float] = field(default_factory=dict)
     influences: dict[Hashable, Mapping[int, Floats]] = field(default_factory=dict)
-    _noises: list[_Noise] = field(default_factory=list)
+    noise: Noise | None = None
 
     def add(
         self, key: Hashable, value: float, influence: Mapping[int, Floats] | None = None
@@ -36,12 +38,6 @@ class Quantities:
         """`influence` is by population and need not be centred; the estimate moves by its mean."""
         self.values[key] = value
         self.influences[key] = influence or {}
-
-    def add_noise(
-        self, keys: Sequence[Hashable], first: Floats, second: Floats | None = None
-    ) -> None:
-        """Covariances [keys, keys] from noise in the effects: its linear and its quadratic part."""
-        self._noises.append(_Noise(keys, first, np.zeros_like(first) if second is None else second))
 
     def gradients(self, statistic: Statistic[Name]) -> dict[Name, Floats]:
         """Exact, by complex steps: the statistic may use only arithmetic on its values."""
@@ -68,14 +64,13 @@ class Quantities:
             parts[1][shared[1]] = 0
         return float(sum(each @ each for each in parts.values()))
 
-    def noise_variance(self, gradient: Floats) -> float:
-        slopes, total = dict(zip(self.values, gradient, strict=True)), 0.0
-        for noise in self._noises:
-            along = np.array([slopes[key] for key in noise.keys])
-            first, second = along @ noise.first @ along, along @ noise.second @ along
-            # The linear part, taken at the noisy effects, counts the quadratic part twice over.
-            total += max(first - second, second, 0.0)
-        return total
+    def noise_variances(self, gradient: Floats) -> tuple[float, float]:
+        """The linear and the quadratic part."""
+        if self.noise is None:
+            return 0.0, 0.0
+        slopes = dict(zip(self.values, gradient, strict=True))
+        along = np.array([slopes[key] for key in self.noise.keys])
+        return along @ self.noise.linear @ along, along @ self.noise.quadratic @ along
 
 
 def evaluate(statistic: Statistic[Name], values: Values) -> Mapping[Name, Any]:

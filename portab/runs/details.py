@@ -32,9 +32,7 @@ def write(
 ) -> None:
     request = study.request
     for score, each in zip(study.scores, measurements, strict=True):
-        if "solve.counts" in each.evidence.sums and why_unidentified(
-            each.evidence.sums["solve.counts"]
-        ):
+        if why_unidentified(each.evidence.sums):
             raise InputError(
                 f"{score.name}: marginal effects do not identify the error of so dense a score, by "
                 "block or by variant. Drop --per-block and --per-variant."

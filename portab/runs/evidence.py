@@ -1,20 +1,23 @@
 """Turn a score's effect tables into joint effects, with the noise that they carry."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from portab.align.scores import AlignedScore, Effects
-from portab.arrays import Array, Floats, Indices, groups
+from portab.arrays import Array, Floats, Indices, Mask, groups
 from portab.errors import InputError
 from portab.genome import chromosomes_of
 from portab.ld.population import correlations, read_panels
 from portab.ld.sweep import Sweep
 from portab.model import clusters, forecast
-from portab.model.clusters import Cluster
+from portab.model.clusters import Cluster, Marginal
 from portab.model.noise import IndependentNoise
 from portab.model.questions import SIDES, population_of
+from portab.runs.populations import shared_samples
 from portab.runs.request import WEIGHTS
 from portab.runs.study import Study
 
@@ -23,11 +26,22 @@ _LEAST_GAP = 250_000  # a cluster that is too large may still be cut at such a g
 _MOST_REGRESSED = 200
 _MOST_TESTED = 200_000  # a table with more variants is not one multiple regression
 _LINKED_R2 = 0.2
+SOLVE_COUNTS = "solve.counts"
+
+
+class SolveCounts(NamedTuple):
+    """How well marginal effects could be solved. Shards add these."""
+
+    variants: int
+    clusters: int
+    oversized: int
+    weak: int  # directions with too little variance
+    linked: int  # variants in LD with another cluster
 
 
 @dataclass
 class Evidence:
-    """A score's variables on the chromosomes of this run, and the vectors that `questions` names."""
+    """A score's variables on this run's chromosomes, and the vectors that `questions` names."""
 
     variables: Indices
     vectors: dict[str, Floats]
@@ -46,12 +60,8 @@ def is_corrected(study: Study, side: str, score: AlignedScore) -> bool:
     request, effects = study.request, score.effects[side]
     if effects.se is None or request.effect_errors == "ignore":
         return False
-    trained = (
-        side == "source"
-        or (request.command != "error" and effects is score.effects.get("source"))
-        or bool(request.effects)
-    )
-    return request.source_effects_independent or not trained
+    is_source = side == "source" or effects is score.effects.get("source") or bool(request.effects)
+    return request.source_effects_independent or not is_source
 
 
 def gather(study: Study, score: AlignedScore, sweep: Sweep) -> Evidence:
@@ -65,7 +75,6 @@ class _Gatherer:
         self.scope = study.in_scope(score.variables)
         self.variables = score.variables[self.scope]
         self.evidence = Evidence(self.variables, {"weights": score.weights[self.scope]})
-        self._described = False
         vectors = self.evidence.vectors
         if self.request.source_effects == WEIGHTS:
             vectors["source"] = vectors["weights"]
@@ -73,11 +82,9 @@ class _Gatherer:
             vectors[side] = effects.values[self.scope]
             if effects.draws is not None:
                 self.evidence.draws[side] = effects.draws[:, self.scope]
-        if len({len(each) for each in self.evidence.draws.values()}) > 1:
-            paths = " and ".join(each.located.table.path for each in score.effects.values())
-            raise InputError(f"{paths} have different numbers of draws. Give each the same number.")
         if self.request.command == "harmonize":
             return
+        self._check_tables()
         marginal = [side for side, effects in score.effects.items() if effects.is_marginal]
         if marginal:
             self._add_marginal(marginal)
@@ -86,14 +93,49 @@ class _Gatherer:
         for sides in [noisy] if shared else [[side] for side in noisy]:
             self._add_joint_noise(sides, score.effects[sides[-1]])
 
+    def _check_tables(self) -> None:
+        tables = {each.located.table.path: each for each in self.score.effects.values()}
+        if len({len(each) for each in self.evidence.draws.values()}) > 1:
+            raise InputError(
+                f"{' and '.join(tables)} have different numbers of draws. Give each the same number."
+            )
+        for path, each in tables.items():
+            if each.is_marginal and each.draws is not None:
+                raise InputError(
+                    f"{path}: posterior draws are joint or causal effects, never marginal ones. "
+                    "Correct --effects-kind or the #effects_kind line."
+                )
+            if each.is_marginal and each.se is None and self.request.effect_errors != "ignore":
+                raise InputError(
+                    f"{path}: marginal effects need standard errors, or their noise passes for "
+                    "signal. Name the column with --columns se=NAME or, if they are exact, give "
+                    "--effect-errors ignore."
+                )
+
     def _population(self, side: str) -> int:
         return population_of(side, len(self.sweep.populations))
 
+    @cached_property
     def _usable(self) -> Indices:
-        if not self._described:
-            self.sweep.describe(self.variables)
-            self._described = True
+        """Finding them also fills the sweep's moments."""
+        self.sweep.describe(self.variables)
         return np.flatnonzero(self.sweep.usable[self.variables])
+
+    @cached_property
+    def _loci(self) -> Indices:
+        return self.study.loci[self.variables]
+
+    @cached_property
+    def _freedom(self) -> list[float]:
+        """Of each population's LD."""
+        return [(x.size or np.inf) - 1 - x.covariate_count for x in self.study.selections]
+
+    @cached_property
+    def _overlaps(self) -> Floats:
+        """[p, b]: the share of b's samples that p holds."""
+        selections = self.study.selections
+        shares = [len(shared_samples(selections)[0]) / (x.size or np.inf) for x in selections]
+        return np.maximum(np.eye(len(selections)), shares)
 
     def _sd(self, side: str) -> Floats:
         moments = self.sweep.moments[self._population(side)].take(self.variables)
@@ -101,13 +143,10 @@ class _Gatherer:
 
     def _clusters(self, among: Indices, most: int, least_gap: int) -> list[Indices]:
         study = self.study
-        gap = (
-            None
-            if study.blocks.follows_ld or not study.has_individuals
-            else clusters.INDEPENDENT_BP
-        )
-        loci, labels = study.loci[self.variables], study.labels[self.variables]
-        return clusters.find_clusters(loci, labels, among, gap, most, least_gap)
+        blocks_suffice = study.blocks.follows_ld or not study.has_individuals
+        gap = None if blocks_suffice else clusters.INDEPENDENT_BP
+        labels = study.labels[self.variables]
+        return clusters.find_clusters(self._loci, labels, among, gap, most, least_gap)
 
     def _limit(self, most: int, samples_each: int) -> int:
         sizes = [each.size for each in self.study.selections if each.size]
@@ -122,69 +161,66 @@ class _Gatherer:
         measurable = [self.sweep.rules.measurable(panel.moments) for panel in panels]
         return clusters.counterfactual_correlations(own, measurable)
 
+    def _gwas(self, side: str) -> Marginal:
+        effects = self.score.effects[side]
+        values, se = effects.values[self.scope], np.zeros(len(self.variables))
+        if effects.se is not None and is_corrected(self.study, side, self.score):
+            se = effects.se[self.scope]
+        return Marginal(values, se, None if effects.n is None else effects.n[self.scope])
+
     def _add_marginal(self, sides: Sequence[str]) -> None:
-        usable, vectors = self._usable(), self.evidence.vectors
-        sd, se = {side: self._sd(side) for side in sides}, {}
-        for side in sides:
-            effects = self.score.effects[side]
-            if effects.se is None and self.request.effect_errors != "ignore":
-                raise InputError(
-                    f"{effects.located.table.path}: marginal effects need standard errors, or their "
-                    "noise passes for signal. Name the column with --columns se=NAME or, if they "
-                    "are exact, give --effect-errors ignore."
-                )
-            corrected = effects.se is not None and is_corrected(self.study, side, self.score)
-            se[side] = (
-                effects.se[self.scope] if corrected and effects.se is not None else 0 * sd[side]
-            )
-            weight_sd = sd[side] if self.request.scale_name == "raw" else self._sd("source")
-            vectors[f"noise_{side}"] = vectors["weights"] * weight_sd * sd[side] * se[side]
-            vectors[f"gwas_{side}"], vectors[side] = vectors[side], vectors["weights"].copy()
+        usable, vectors = self._usable, self.evidence.vectors
+        studies = {side: self._gwas(side) for side in sides}
+        for side, gwas in studies.items():
+            weight_sd = self._sd(side if self.request.scale_name == "raw" else "source")
+            vectors[f"noise_{side}"] = vectors["weights"] * weight_sd * self._sd(side) * gwas.se
+            vectors[f"gwas_{side}"], vectors[side] = gwas.effects, vectors["weights"].copy()
         if self.request.command == "forecast":
             return
         most = self._limit(MOST_SOLVED, 10)
         parts = self._clusters(usable, most, _LEAST_GAP)
-        largest = max(map(len, parts), default=0)
-        counts = self.evidence.sums["solve.counts"] = np.array(
-            [len(usable), len(parts), largest > most, 0, 0], float
-        )
-        if largest > most:
-            return
+        oversized = max(map(len, parts), default=0) > most
+        weak = linked = 0
+        if not oversized:
+            weak, linked = self._solve(parts, studies), self._linked_across(parts, sides)
+        counts = SolveCounts(len(usable), len(parts), oversized, weak, linked)
+        self.evidence.sums[SOLVE_COUNTS] = np.array(counts, float)
+
+    def _solve(self, parts: Sequence[Indices], studies: Mapping[str, Marginal]) -> int:
+        """Put joint effects in the vectors, and count the directions too weak to solve."""
+        vectors, sd = self.evidence.vectors, {side: self._sd(side) for side in studies}
+        freedom, overlaps = self._freedom, self._overlaps
 
         def solve(rows: Indices) -> tuple[Cluster, dict[str, Floats]]:
             matrices, solutions = self._correlations(rows), {}
-            for side in sides:
-                p, n = self._population(side), self.score.effects[side].n
-                marginal, n = (
-                    vectors[f"gwas_{side}"][rows],
-                    None if n is None else n[self.scope][rows],
-                )
+            for side, gwas in studies.items():
+                p = self._population(side)
                 solutions[side] = clusters.solve(
-                    p, matrices[p, p], sd[side][rows], marginal, se[side][rows], n
+                    p, matrices[p, p], sd[side][rows], gwas.take(rows), freedom[p]
                 )
-            known = {x: vectors[x][rows] for x in SIDES if x in vectors and x not in sides}
-            effects, factors = clusters.combine(solutions, known, vectors["weights"][rows])
-            return Cluster(rows, matrices, factors, solutions), effects
+            known = {x: vectors[x][rows] for x in SIDES if x in vectors and x not in studies}
+            effects = clusters.combine(solutions, known, vectors["weights"][rows])
+            return clusters.solved_cluster(rows, matrices, solutions, overlaps), effects
 
+        weak = 0
         for cluster, effects in self.study.workers.map(solve, parts):
             self.evidence.clusters.append(cluster)
-            counts[3] += max(each.weak for each in cluster.solutions.values())
+            weak += max(each.weak for each in cluster.solutions.values())
             for side, values in effects.items():
                 vectors[side][cluster.rows] = values
-        counts[4] = self._linked_across(parts, sides)
+        return weak
 
     def _linked_across(self, parts: Sequence[Indices], sides: Sequence[str]) -> int:
-        """How many variants are in LD with the cluster before theirs; both would claim the signal."""
-        loci = self.study.loci[self.variables]
+        """How many variants are in LD with the cluster before theirs: both claim the signal."""
+        loci = self._loci
         if not self.study.has_individuals:
             # A store cannot tell; the density of the score must do.
             order = np.argsort(loci)
-            crowded = (
-                forecast.choose_estimator(loci[order], self.evidence.vectors["weights"][order])
-                == "dense"
+            estimator = forecast.choose_estimator(
+                loci[order], self.evidence.vectors["weights"][order]
             )
-            return len(loci) * (crowded and len(parts) > 1)
-        least = max(_LINKED_R2, *(30 / (each.size or np.inf) for each in self.study.selections))
+            return len(loci) * (estimator == "dense" and len(parts) > 1)
+        least = max(_LINKED_R2, 30 / min(self._freedom))
 
         def count(pair: tuple[Indices, Indices]) -> int:
             if loci[pair[1]].min() - loci[pair[0]].max() > clusters.INDEPENDENT_BP:
@@ -200,40 +236,49 @@ class _Gatherer:
         table, choice = effects.located.table, self.request.effect_errors
         if choice == "auto" and (table.regression_errors or len(table) > _MOST_TESTED):
             choice = "regression" if table.regression_errors else "independent"
-        se, p = stated.copy(), self._population(sides[-1])
+        se = stated.copy()
         if choice != "independent":
-            usable, sd = self._usable(), self._sd(sides[-1])
-
-            def regress(rows: Indices) -> tuple[Cluster, Floats]:
-                matrices = self._correlations(rows)
-                factor, inflation = clusters.regression_noise(matrices[p, p], stated[rows])
-                return Cluster(rows, matrices, dict.fromkeys(sides, factor)), inflation
-
-            # Chromosome by chromosome, so that shards decide as a single run does.
-            for among in groups(
-                chromosomes_of(self.study.loci[self.variables]), usable[se[usable] > 0]
-            ):
-                parts = self._clusters(among, self._limit(_MOST_REGRESSED, 4), 0)
-                found = list(self.study.workers.map(regress, parts))
-                rows, inflation = np.concatenate(parts), np.concatenate([each for _, each in found])
-                if choice == "regression" or clusters.looks_like_regression(
-                    (se * sd)[rows], inflation
-                ):
-                    self.evidence.clusters += [cluster for cluster, _ in found]
-                    se[rows] = 0
+            se[self._add_regression_noise(sides, stated, tested=choice == "auto")] = 0
         self.evidence.independent.append(IndependentNoise(sides, se))
         unstated = np.count_nonzero(effects.listed[self.scope] & (stated == 0))
         counts = [np.count_nonzero(se), np.count_nonzero(stated) - np.count_nonzero(se), unstated]
         self.evidence.sums[f"noise.counts.{sides[-1]}"] = np.array(counts, float)
 
+    def _add_regression_noise(self, sides: Sequence[str], se: Floats, *, tested: bool) -> Mask:
+        """Returns the variables that it covers; if `tested`, only where their errors fit."""
+        usable, p, sd = self._usable, self._population(sides[-1]), self._sd(sides[-1])
+        panel, covered = (self._overlaps, self._freedom[p]), np.zeros(len(se), bool)
 
-def why_unidentified(counts: Floats) -> str | None:
-    """Why the marginal effects give no joint ones, from the sums `solve.counts`."""
-    variants, parts, oversized, weak, linked = counts
-    if oversized:
-        return f"a block holds more of its variants than can be solved ({MOST_SOLVED}, or a tenth of the samples)"
-    if weak > 0.1 * variants and variants > 10 * parts:
-        return "many of its variants are in nearly perfect LD, so the answer depends on an arbitrary cut"
-    if linked > max(2, 0.1 * variants):
+        def regress(rows: Indices) -> tuple[Cluster, Floats]:
+            matrices = self._correlations(rows)
+            return clusters.regression_cluster(rows, matrices, sides, p, se[rows], *panel)
+
+        # Chromosome by chromosome, so that shards decide as a single run does.
+        for among in groups(chromosomes_of(self._loci), usable[se[usable] > 0]):
+            parts = self._clusters(among, self._limit(_MOST_REGRESSED, 4), 0)
+            found = list(self.study.workers.map(regress, parts))
+            rows, inflation = np.concatenate(parts), np.concatenate([each for _, each in found])
+            if not tested or clusters.looks_like_regression(se[rows], sd[rows], inflation):
+                self.evidence.clusters += [cluster for cluster, _ in found]
+                covered[rows] = True
+        return covered
+
+
+def solve_counts(sums: Mapping[str, Array]) -> SolveCounts | None:
+    return SolveCounts(*map(int, sums[SOLVE_COUNTS])) if SOLVE_COUNTS in sums else None
+
+
+def why_unidentified(sums: Mapping[str, Array]) -> str | None:
+    """Why the marginal effects, if there are any, give no joint ones."""
+    if not (counts := solve_counts(sums)):
+        return None
+    if counts.oversized:
+        return (
+            f"a block holds more of its variants than can be solved ({MOST_SOLVED}, or a tenth of "
+            "the samples)"
+        )
+    if counts.weak > 0.1 * counts.variants and counts.variants > 10 * counts.clusters:
+        return "many of its variants are in nearly perfect LD, so an arbitrary cut would decide"
+    if counts.linked > max(2, 0.1 * counts.variants):
         return "many of its variants are in LD across the edges of the blocks"
     return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from portab.arrays import Array, Floats, Indices, distinct
+from portab.genome import positions_of
 from portab.ld.forms import FILLED_SD, Forms, own_scores, symmetric_product
 from portab.ld.sweep import BlockSums, Sweep
 from portab.model.noise import BlockNoise, clusters_by_block
@@ -27,7 +28,10 @@ class Measurement:
     block_rows: list[Indices] = field(default_factory=list)  # the usable places of each block
     block_errors: list[Floats] = field(default_factory=list)
     variant_errors: list[Floats] = field(default_factory=list)  # like `block_rows`, if asked for
-    regions: list[Floats] = field(default_factory=list)
+    regions: list[Floats] = field(default_factory=list)  # rows of first, last, variants, errors
+
+    def located_errors(self) -> list[Floats]:
+        return [*self.block_errors, *self.variant_errors, *(each[:, 3:] for each in self.regions)]
 
     def add(self, name: str, value: Array | float) -> None:
         if name in self.sums:
@@ -100,17 +104,10 @@ class _Collector:
         for cluster in self._clusters.get(self.sweep.labels[evidence.variables[rows[0]]], ()):
             noise.add_cluster(cluster)
             for side, solution in cluster.solutions.items() if self.forms.influence else ():
-                panel = self.sweep.populations[solution.population].panel(
-                    evidence.variables[cluster.rows]
-                )
-                sd = (
-                    1.0 * panel.moments.varies
-                    if request.per_sd
-                    else panel.moments.sd(self.sweep.rules.hwe)
-                )
-                influence = noise.solve_influence(
-                    side, cluster.rows, solution, panel, sd, request.per_sd
-                )
+                population = self.sweep.populations[solution.population]
+                panel = population.panel(evidence.variables[cluster.rows])
+                hwe = self.sweep.rules.hwe
+                influence = noise.solve_influence(side, cluster, panel, hwe, request.per_sd)
                 result.add(f"solve.{solution.population}", influence)
         result.add("bias", noise.bias.sum(axis=-1))
         result.add("noise_linear", noise.linear)
@@ -126,7 +123,7 @@ class _Collector:
             result.block_errors.append(errors)
         if request.per_variant and shares is not None:
             result.variant_errors.append(shares[..., usable])
-        starts = loci - ((loci & 0xFFFFFFFF) - 1) % REGION_BP
+        starts = loci - (positions_of(loci) - 1) % REGION_BP
         if shares is None:
             edges = [starts[usable].min(), starts[usable].max() + REGION_BP - 1]
             result.regions.append(np.array([[*edges, usable.sum(), *errors.ravel()]]))
@@ -143,7 +140,7 @@ def _run(
     sweep: Sweep, collectors: Sequence[_Collector], step: str, extra: Sequence[Forms] = ()
 ) -> list[list[Floats]]:
     """Returns each population's whole score under each of the `extra` forms."""
-    totals = [[np.zeros(len(each.columns)) for each in sweep.populations] for _ in extra]  # type: ignore[attr-defined]
+    totals = [[np.zeros(size or 0) for size in collectors[0].spec.sizes] for _ in extra]
     for block in sweep.blocks([*(each.forms for each in collectors), *extra], step):
         for number, sums in block.items():
             if number < len(collectors):
@@ -202,11 +199,11 @@ def _add_whole_influence(
 
 
 def _add_draws(study: Study, spec: Spec, sweep: Sweep, result: Measurement) -> None:
-    """Measure each posterior draw. The tables by block and by variant become their means."""
+    """Measure each posterior draw. The errors by block, variant and region become their means."""
     evidence = result.evidence
     count = max(map(len, evidence.draws.values()), default=0)
     found: dict[str, list[Array]] = {}
-    for errors in (*result.block_errors, *result.variant_errors) if count else ():
+    for errors in result.located_errors() if count else ():
         errors[...] = 0
     for start in range(0, count, _DRAWS_AT_ONCE):
         collectors = []
@@ -221,9 +218,6 @@ def _add_draws(study: Study, spec: Spec, sweep: Sweep, result: Measurement) -> N
         for draw in (each.result for each in collectors):
             for name, value in draw.sums.items():
                 found.setdefault(f"draws.{name}", []).append(value)
-            parts = (*draw.block_errors, *draw.variant_errors)
-            for mean, part in zip(
-                (*result.block_errors, *result.variant_errors), parts, strict=True
-            ):
+            for mean, part in zip(result.located_errors(), draw.located_errors(), strict=True):
                 mean += part / count
     result.sums |= {name: np.array(values) for name, values in found.items()}

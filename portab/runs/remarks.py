@@ -1,12 +1,14 @@
 """What a report says in words: the assumptions and limits that apply to this run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from portab.arrays import Array, Floats
+from portab.arrays import Array
 from portab.model.spec import Spec
+from portab.runs.evidence import solve_counts, why_unidentified
 
-_WIDE_SPACING = 2000
+Tables = Mapping[str, Mapping[str, Any]]  # the facts of each side's effect table
+_NEEDS_GENETIC_VALUE = ("error", "rmse", "genetic_variance", "r2", "residual_variance")
 
 
 def intervals(spec: Spec, context: Mapping[str, Any]) -> dict[str, Any]:
@@ -15,17 +17,18 @@ def intervals(spec: Spec, context: Mapping[str, Any]) -> dict[str, Any]:
     if not spec.intervals:
         return {"method": None, "covers": "Intervals were not computed (--no-intervals)."}
     if not spec.has_individuals:
-        reason = "Intervals are NA: they need each individual's influence, and an LD store holds no individuals."
-        return {"method": None, "covers": reason}
-    effects = [each for score in context["scores"] for each in score["effects"].values()]
-    covered = [
-        "the sampling of individuals in "
-        + ("both populations" if spec.populations == 2 else "the target")
-    ]
-    covered += ["the effects' standard errors"] * any(each["corrected"] for each in effects)
-    covered += ["the posterior draws"] * any(each["draws"] for each in effects)
-    fixed = "the weights" if len(covered) > 1 or not effects else "the weights and effects"
-    text = f"95% intervals cover {' and '.join(covered)}; they take {fixed} as given."
+        reason = "they need each individual's influence, and an LD store holds no individuals."
+        return {"method": None, "covers": f"Intervals are NA: {reason}"}
+    effects = [each for score in context["scores"] for each in score["effects"].items()]
+    sampled = "both populations" if spec.populations == 2 else "the target"
+    covered, fixed = [f"the sampling of individuals in {sampled}"], ["the weights"]
+    for side, each in effects:
+        if each["corrected"] or each["draws"]:
+            what = "posterior draws" if each["draws"] else "standard errors"
+            covered.append(f"the {side} effects' {what}")
+        else:
+            fixed.append(f"the {side} effects")
+    text = f"95% intervals cover {_listed(covered)}; they take {_listed(fixed)} as given."
     if spec.command == "forecast":
         text += " They do not cover the error of the forecast's assumptions."
     if shared := context["provenance"]["shared_samples"]:
@@ -38,6 +41,11 @@ def intervals(spec: Spec, context: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def _listed(items: Iterable[str]) -> str:
+    *first, last = dict.fromkeys(items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def general(spec: Spec, context: Mapping[str, Any]) -> list[str]:
     found = []
     if context["chromosome"] and "shards" not in context["provenance"]:
@@ -46,115 +54,106 @@ def general(spec: Spec, context: Mapping[str, Any]) -> list[str]:
         return found
     if not spec.has_individuals:
         found.append(
-            "With an LD store the totals are within blocks only; covariance between blocks is unknown."
+            "With an LD store the totals are within blocks only; covariance between blocks is "
+            "unknown."
         )
     if spec.command == "forecast":
+        assumed = f"an effect correlation of {spec.effect_correlation:g}"
         found.append(
             "The forecast assumes equal trait variance, and "
-            + (
-                "equal causal effects"
-                if spec.effect_correlation == 1
-                else f"an effect correlation of {spec.effect_correlation:g}"
-            )
-            + ". `explained` is on the scale on which the score is calibrated in the source."
+            f"{'equal causal effects' if spec.effect_correlation == 1 else assumed}. "
+            "`explained` is on the scale on which the score is calibrated in the source."
         )
-        if spec.source_r2 and any(score["effects"] for score in context["scores"]):
-            found.append(
-                "Beside --source-r2, the target's effects are taken to be for a trait of variance 1."
-            )
     if spec.command != "error":
         found.append(
-            "The terms are an accounting for these populations, variants and score. They do not prove a cause."
+            "The terms are an accounting for these populations, variants and score. They do not "
+            "prove a cause."
         )
     return found
 
 
-def effects(
-    spec: Spec,
-    tables: Mapping[str, Mapping[str, Any]],
-    sums: Mapping[str, Array],
-    warnings: list[str],
-) -> list[str]:
-    """Notes on how the effects were treated; what needs action is added to `warnings`."""
+def _noise_counts(sums: Mapping[str, Array], side: str) -> list[int]:
+    """Effects with independent errors, with a regression's errors, and without any."""
+    return [int(each) for each in sums.get(f"noise.counts.{side}", (0, 0, 0))]
+
+
+def effect_notes(tables: Tables, sums: Mapping[str, Array]) -> list[str]:
     found = []
     if any(each["kind"] == "marginal" for each in tables.values()):
         found.append(
             "A GWAS that trained the score flatters it: its accuracy then comes out too high."
         )
-        if spec.command != "forecast" and sums["solve.counts"][2] == 0:
-            found.append(
-                "Joint effects are solved from marginal ones at the score's variants alone, so they "
-                "absorb differences in tagging, and the error is that of the part those variants tag."
-            )
+    if solve_counts(sums) and not why_unidentified(sums):
+        found.append(
+            "Joint effects are solved from marginal ones at the score's variants alone, so they "
+            "absorb differences in tagging, and the error is that of the part those variants tag."
+        )
     for side, each in tables.items():
+        independent, regression, _ = _noise_counts(sums, side)
+        assumed = [f"independent at {independent:,} variants"] * bool(independent)
+        if regression:
+            assumed.append(f"correlated as in a multiple regression at {regression:,} variants")
         if each["corrected"] and each["kind"] == "marginal":
             found.append(
-                f"The bias from noise in the {side} GWAS is removed, taking its errors to correlate as the genotypes do."
+                f"The bias from noise in the {side} GWAS is removed, taking its errors to "
+                "correlate as the genotypes do."
             )
-        elif (counts := sums.get(f"noise.counts.{side}")) is not None:
-            independent, regression, unstated = map(int, counts)
-            assumptions = [f"independent at {independent:,} variants"] * bool(independent)
-            assumptions += [
-                f"correlated as in a multiple regression at {regression:,} variants"
-            ] * bool(regression)
-            if assumptions:
-                found.append(
-                    f"The bias from noise in the {side} effects is removed, taking their errors to be "
-                    f"{' and '.join(assumptions)} (--effect-errors)."
-                )
-            if unstated and assumptions:
-                warnings.append(
-                    f"{unstated:,} {side} effects have no standard error, and are taken as exact."
-                )
-        elif each["has_se"] and not each["corrected"]:
-            warnings.append(
-                f"Noise in the {side} effects is neither removed nor in the intervals. Unless they "
-                "trained the score, give --source-effects-independent, without --effect-errors ignore."
+        elif assumed:
+            found.append(
+                f"The bias from noise in the {side} effects is removed, taking their errors to be "
+                f"{_listed(assumed)} (--effect-errors). They must be sampling standard errors, "
+                "not posterior standard deviations."
             )
         if each["draws"]:
             found.append(
-                f"Each estimate is the mean over {each['draws']:,} posterior draws of the {side} effects."
+                f"Each estimate is the mean over {each['draws']:,} posterior draws of the {side} "
+                "effects."
             )
+    return found
+
+
+def effect_warnings(tables: Tables, sums: Mapping[str, Array], effect_errors: str) -> list[str]:
+    found = []
+    for side in tables:
+        independent, regression, unstated = _noise_counts(sums, side)
+        if unstated and independent + regression:
+            found.append(
+                f"{unstated:,} {side} effects have no standard error, and are taken as exact."
+            )
+    noisy = [side for side, each in tables.items() if each["has_se"] and not each["corrected"]]
+    if noisy and effect_errors != "ignore":
+        found.append(
+            f"Noise in the {_listed(noisy)} effects is neither removed nor in the intervals. "
+            "Unless they trained the score, give --source-effects-independent."
+        )
+    counts = solve_counts(sums)
+    if counts and counts.linked and not why_unidentified(sums):
+        found.append(
+            f"At {counts.linked:,} of the score's variants, LD crosses the edge of a block, so the "
+            "joint effects count one signal twice. Give --blocks that follow LD."
+        )
     return found
 
 
 def why_missing(
-    spec: Spec, row: Mapping[str, Any], tables: Mapping[str, Any], unidentified: str | None
+    spec: Spec, row: Mapping[str, Any], tables: Tables, unidentified: str | None
 ) -> str:
-    needs_effects = row["metric"] in (
-        "error",
-        "rmse",
-        "genetic_variance",
-        "r2",
-        "residual_variance",
-    )
     if row["term"] == "between_blocks" and not spec.has_individuals:
         return "an LD store holds no covariance between blocks."
     if row["term"] == "observed":
-        return "it needs a GWAS or phenotypes for the target, and either of those or --source-r2 for a source where the score predicts."
-    if needs_effects and unidentified:
+        return (
+            "it needs a GWAS or phenotypes for the target, and either of those or --source-r2 for "
+            "a source where the score predicts."
+        )
+    if row["metric"] in _NEEDS_GENETIC_VALUE and unidentified:
         return f"the score is too dense for marginal effects to identify the error: {unidentified}."
-    if needs_effects and not tables:
+    if row["metric"] in _NEEDS_GENETIC_VALUE and not tables:
         return "without an effect table the genetic value is unknown."
+    if row["metric"] == "rmse":
+        return "the estimate of the error is negative."
     if row["term"] in ("frequency", "ld"):
-        return "the score's variance is not positive in a counterfactual, so only their joint term, covariance, exists."
+        return (
+            "the score's variance is not positive in a counterfactual, so only their joint term, "
+            "covariance, exists."
+        )
     return "a variance that it needs is not positive."
-
-
-def forecast_warnings(spacing: float, linked: float, candidates: Floats) -> list[str]:
-    found = []
-    if spacing > _WIDE_SPACING:
-        found.append(
-            f"The genotypes have one usable variant in {spacing / 1000:.1f} kb, so they miss most "
-            "causal variants, and the forecast may be too high. Use sequenced or imputed genotypes."
-        )
-    if linked > 0.2:
-        found.append(
-            f"{linked:.0%} of the score is in strong LD with its other variants; the estimator expects independent hits."
-        )
-    if candidates[1] > 0.1 * candidates[0]:
-        found.append(
-            f"{candidates[1] / candidates[0]:.0%} of the target's variants near the score are not "
-            "usable in the source, and are left out. Files that omit fixed sites raise the forecast."
-        )
-    return found

@@ -7,7 +7,7 @@ import numpy as np
 
 from portab.arrays import Array, Floats, groups
 from portab.errors import InputError
-from portab.model import forecast
+from portab.genome import chromosomes_of, positions_of
 from portab.model.attribution import attribute, every_order, two_factors
 from portab.model.diagnostics import DOSAGE_RATIO_LIMIT, Diagnostics, variance_ratios
 from portab.model.estimates import Estimates
@@ -17,7 +17,7 @@ from portab.model.questions import SIDES
 from portab.model.spec import Spec
 from portab.model.uncertainty import evaluate
 from portab.report.document import Report
-from portab.runs import remarks
+from portab.runs import forecast_checks, remarks
 from portab.runs.accounts import is_gated
 from portab.runs.details import error_terms
 from portab.runs.evidence import why_unidentified
@@ -26,7 +26,7 @@ from portab.runs.shards import LISTED, Partial
 
 
 def refuse_unidentified(name: str, sums: Mapping[str, Array]) -> None:
-    if "solve.counts" in sums and (reason := why_unidentified(sums["solve.counts"])):
+    if reason := why_unidentified(sums):
         raise InputError(
             f"{name}: the score is too dense for marginal (GWAS) effects to identify its error: "
             f"{reason}. Use portab forecast for frequency and LD, and portab error for what the "
@@ -73,7 +73,9 @@ class _Summary:
         self._diagnose()
         if spec.command != "harmonize":
             self._estimate(partial.constants)
-            self.notes += remarks.effects(spec, self.facts["effects"], self.sums, self.warnings)
+            options, effects = self._provenance["options"], self.facts["effects"]
+            self.notes += remarks.effect_notes(effects, self.sums)
+            self.warnings += remarks.effect_warnings(effects, self.sums, options["effect_errors"])
         self.details["diagnostics"] = self._checks.found
 
     def _match(self, records: Mapping[str, list[Any]]) -> dict[str, Any]:
@@ -114,15 +116,15 @@ class _Summary:
         fields = [each["genotype_field"] for each in populations]
         ratios = variance_ratios(self.sums, spec.populations)
         undecided = not (options["variance"] or options["per_sd"]) and spec.command != "harmonize"
-        if "DS" in fields and undecided and ratios[0] and ratios[-1]:  # noqa: SIM102
-            if abs(ratios[0] - ratios[-1]) > DOSAGE_RATIO_LIMIT:
-                raise InputError(
-                    f"{self.name}: the dosages vary {ratios[0]:.3f} times as much as Hardy-Weinberg "
-                    f"predicts in the source ({populations[0]['name']}) and {ratios[-1]:.3f} times in "
-                    f"the target ({populations[-1]['name']}). Unequal imputation quality would pass "
-                    "for a frequency difference. Choose --variance hwe to remove it, or --variance "
-                    "empirical to keep it."
-                )
+        difference = ratios[0] - ratios[-1] if ratios[0] and ratios[-1] else 0.0
+        if "DS" in fields and undecided and abs(difference) > DOSAGE_RATIO_LIMIT:
+            raise InputError(
+                f"{self.name}: the dosages vary {ratios[0]:.3f} times as much as Hardy-Weinberg "
+                f"predicts in the source ({populations[0]['name']}) and {ratios[-1]:.3f} times in "
+                f"the target ({populations[-1]['name']}). Unequal imputation quality would pass "
+                "for a frequency difference. Choose --variance hwe to remove it, or --variance "
+                "empirical to keep it."
+            )
         checks.populations(spec.sizes, fields)
         roles = self.facts["tables"]
         checks.frequencies(
@@ -140,9 +142,13 @@ class _Summary:
         spec, sums = self.spec, self.sums
         if spec.command == "decompose":
             refuse_unidentified(self.name, sums)
-        unidentified = why_unidentified(sums["solve.counts"]) if "solve.counts" in sums else None
+        unidentified = why_unidentified(sums)
         metrics = Metrics(
-            spec, not unidentified, is_one_block(spec, sums), self.facts.get("estimator", "hits")
+            spec,
+            identified=not unidentified,
+            one_block=is_one_block(spec, sums),
+            estimator=self.facts.get("estimator", "hits"),
+            least_variance=sums["check.size"] * (1e-12 if spec.has_individuals else 1e-6),
         )
         if spec.command == "forecast":
             self._check_forecast()
@@ -171,23 +177,11 @@ class _Summary:
             self._explain(metrics, estimates)
 
     def _check_forecast(self) -> None:
-        values = self.sums["forecast"]
-        if forecast.too_sparse(values):
-            raise InputError(
-                f"{self.name}: the genotypes ({self._provenance['populations']['target']['name']}) "
-                "are not denser than the score. A forecast takes the unscored variants near the "
-                "score's as candidate causal variants; give sequenced or imputed genotypes."
-            )
-        spacing, linked = forecast.candidate_spacing(values), forecast.linked_share(values)
+        review = forecast_checks.review(self.spec, self.facts, self.sums, self._provenance)
         self.details["estimator"] = self.facts["estimator"]
-        self._checks.found |= {
-            "candidate_spacing_bp": spacing,
-            "share_in_ld_with_other_hits": linked,
-        }
-        self.notes.append(
-            f"{self.name}: the forecast uses the estimator `{self.facts['estimator']}`."
-        )
-        self.warnings += remarks.forecast_warnings(spacing, linked, self.sums["candidates"])
+        self._checks.found |= review.found
+        self.notes += review.notes
+        self.warnings += review.warnings
 
     def _explain(self, metrics: Metrics, estimates: Estimates) -> None:
         """All counterfactuals and orders, averaged over any posterior draws like the rows."""
@@ -221,14 +215,15 @@ class _Summary:
         totals = np.array([rows[part, 2:].sum(axis=0) for part in parts]).T
         size = self.spec.populations
         terms = error_terms(self.spec, totals[1:].reshape(size, size, -1, len(parts)))
-        edges = [(int(rows[part[0], 0]), int(rows[part, 1].max())) for part in parts]
+        edges = np.array([(rows[part[0], 0], rows[part, 1].max()) for part in parts], np.int64)
+        places = zip(chromosomes_of(edges), positions_of(edges), strict=True)
         return [
             {
-                "chrom": first >> 32 if first >> 32 == last >> 32 else None,
-                "start": first & 0xFFFFFFFF,
-                "end": last & 0xFFFFFFFF,
+                "chrom": int(chroms[0]) if chroms[0] == chroms[1] else None,
+                "start": int(start),
+                "end": int(end),
                 "variants": int(totals[0, number]),
                 **{name: float(each[number]) for name, each in terms.items()},
             }
-            for number, (first, last) in enumerate(edges)
+            for number, (chroms, (start, end)) in enumerate(places)
         ]
