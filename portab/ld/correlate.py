@@ -34,8 +34,9 @@ class _Correlator:
         self._expanded: Floats | None = None
         if isinstance(raw, CallPanel):
             planes = 2 if (raw.moments.called == raw.samples).all() else 3
-            self._planes = np.zeros((self._size, planes, raw.data.shape[1] // 64), np.uint64)
-            compiled.matrix_kernels.bit_planes(raw.data.view(np.uint64), self._planes)
+            shape = (-(-self._size // 8), raw.data.shape[1] // 64, planes, 8)
+            self._planes = np.zeros(shape, np.uint64)
+            compiled.matrix_kernels.bit_planes(raw.data.view(np.uint64), self._size, self._planes)
         elif 8 * self._size * raw.samples <= _EXPANDED_BYTES:
             self._expanded = raw.standardized().astype(float)
 

@@ -8,49 +8,12 @@ A standardized genotype is `(dosage - mean) * scale`, or 0 if missing. Weights c
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
 
 from portab.arrays import Array, Floats, Indices
 from portab.jit import inlined, kernel
+from portab.ld.vectors import add, load, store
 
 _BYTES = np.uint64(0x0101010101010101)
-_VECTOR = ir.VectorType(ir.DoubleType(), 4)
-
-
-class _Lanes(types.Type):  # type: ignore[misc]
-    """Four doubles in one register, which numba does not form from scalar code."""
-
-
-_LANES = _Lanes("portab_lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
-
-
-def _load_lanes(typing: Any, array: Any, row: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
-
-    return _LANES(array, types.intp), generate
-
-
-def _store_lanes(typing: Any, array: Any, row: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
-
-    return types.void(array, types.intp, _LANES), generate
-
-
-def _add_lanes(typing: Any, one: Any, other: Any) -> Any:
-    return _LANES(_LANES, _LANES), lambda _, builder, __, values: builder.fadd(*values)
-
-
-_load, _store, _add = map(intrinsic, (_load_lanes, _store_lanes, _add_lanes))
 
 
 @inlined
@@ -165,16 +128,16 @@ def project_codes(
                         weight = weights[lane, min(variant, len(mean) - 1)]
                         singles[4 * field + code, lane] = value * weight
             for low in range(16):
-                _store(pairs, low, _add(_load(singles, low & 3), _load(singles, 4 + (low >> 2))))
+                store(pairs, low, add(load(singles, low & 3), load(singles, 4 + (low >> 2))))
             for high in range(16):
-                upper = _add(_load(singles, 8 + (high & 3)), _load(singles, 12 + (high >> 2)))
+                upper = add(load(singles, 8 + (high & 3)), load(singles, 12 + (high >> 2)))
                 for low in range(16):
-                    _store(tables, 256 * table + 16 * high + low, _add(upper, _load(pairs, low)))
+                    store(tables, 256 * table + 16 * high + low, add(upper, load(pairs, low)))
         a, b, c, d = codes[first], codes[first + 1], codes[first + 2], codes[first + 3]
         for at in range(samples):
-            one = _add(_load(tables, a[at]), _load(tables, 256 + b[at]))
-            other = _add(_load(tables, 512 + c[at]), _load(tables, 768 + d[at]))
-            _store(sums, at, _add(_load(sums, at), _add(one, other)))
+            one = add(load(tables, a[at]), load(tables, 256 + b[at]))
+            other = add(load(tables, 512 + c[at]), load(tables, 768 + d[at]))
+            store(sums, at, add(load(sums, at), add(one, other)))
     for lane in range(len(out)):
         for at in range(samples):
             out[lane, at] = sums[at, lane]
@@ -193,23 +156,23 @@ def back_project_codes(
     for first in range(0, len(codes), 4):
         a, b, c, d = codes[first], codes[first + 1], codes[first + 2], codes[first + 3]
         for at in range(samples):
-            score = _load(lanes, at)
+            score = load(lanes, at)
             one, two, three, four = np.intp(a[at]), 256 + b[at], 512 + c[at], 768 + d[at]
-            _store(tables, one, _add(_load(tables, one), score))
-            _store(tables, two, _add(_load(tables, two), score))
-            _store(tables, three, _add(_load(tables, three), score))
-            _store(tables, four, _add(_load(tables, four), score))
+            store(tables, one, add(load(tables, one), score))
+            store(tables, two, add(load(tables, two), score))
+            store(tables, three, add(load(tables, three), score))
+            store(tables, four, add(load(tables, four), score))
         for table in range(4):
             # Sums by the codes of the first two variants, and by those of the last two.
             pairs[:] = 0
             for high in range(16):
-                total = _load(zero, 0)
+                total = load(zero, 0)
                 for low in range(16):
-                    cell = _load(tables, 256 * table + 16 * high + low)
-                    _store(tables, 256 * table + 16 * high + low, _load(zero, 0))
-                    _store(pairs, low, _add(_load(pairs, low), cell))
-                    total = _add(total, cell)
-                _store(pairs, 16 + high, total)
+                    cell = load(tables, 256 * table + 16 * high + low)
+                    store(tables, 256 * table + 16 * high + low, load(zero, 0))
+                    store(pairs, low, add(load(pairs, low), cell))
+                    total = add(total, cell)
+                store(pairs, 16 + high, total)
             for field in range(min(4, len(mean) - 4 * (first + table))):
                 variant = 4 * (first + table) + field
                 own, other = (4, 1) if field % 2 else (1, 4)
@@ -217,9 +180,9 @@ def back_project_codes(
                     out[lane, variant] = 0
                 for code in range(3):
                     at = 16 * (field // 2) + own * code
-                    near = _add(_load(pairs, at), _load(pairs, at + other))
-                    far = _add(_load(pairs, at + 2 * other), _load(pairs, at + 3 * other))
-                    _store(pairs, 32, _add(near, far))
+                    near = add(load(pairs, at), load(pairs, at + other))
+                    far = add(load(pairs, at + 2 * other), load(pairs, at + 3 * other))
+                    store(pairs, 32, add(near, far))
                     value = (code - mean[variant]) * scale[variant]
                     for lane in range(len(out)):
                         out[lane, variant] += value * pairs[32, lane]

@@ -1,62 +1,84 @@
-"""Loops that make, pack and multiply a block's matrix of correlations."""
+"""Loops that make, pack and multiply a block's matrix of correlations.
+
+Bit planes [variants / 8, words, 2 or 3, 8] hold a bit a sample: for "0 or 2", for "2" and, if there
+is a third plane, for "missing". Eight variants lie side by side, so one vector serves eight pairs.
+"""
 
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from portab.arrays import Array, Floats
 from portab.jit import inlined, kernel
+from portab.ld.vectors import add, both, count_bits, differ, load, repeat, store, subtract
 
 _BYTES = np.uint64(0x0101010101010101)
-
-
-def _count_bits(typing: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(values[0])
-
-
-_popcount = intrinsic(_count_bits)
+_BAND = 16  # rows that stay in the cache
 
 
 @kernel
-def bit_planes(words: Array, planes: Array) -> None:
-    """Fill zeroed `planes` [variants, 2 or 3, words] from the packed codes of `kernels`.
-
-    Each has a bit a sample: for "0 or 2", for "2" and, if there is a third, for "missing".
-    """
-    width = planes.shape[2]
-    for variant in range(len(planes)):
-        shift, hom, two = np.uint64(2 * (variant % 4)), planes[variant, 0], planes[variant, 1]
-        for bit in range(8):
-            part = words[variant // 4, bit * width : (bit + 1) * width]
-            for at in range(width):
-                hom[at] |= (~part[at] >> shift & _BYTES) << np.uint64(bit)
-                two[at] |= (part[at] >> shift + np.uint64(1) & _BYTES) << np.uint64(bit)
-        if planes.shape[1] == 3:
-            missing = planes[variant, 2]
-            for at in range(width):
-                missing[at] = two[at] & ~hom[at]
-                two[at] &= hom[at]
+def bit_planes(words: Array, count: int, planes: Array) -> None:
+    """Fill zeroed `planes` from the packed codes of `count` variants."""
+    width = planes.shape[1]
+    for variant in range(count):
+        shift, codes = np.uint64(2 * (variant % 4)), words[variant // 4]
+        own = planes[variant // 8, :, :, variant % 8]
+        for at in range(width):
+            even = high = np.uint64(0)
+            for bit in range(8):
+                even |= (~codes[8 * at + bit] >> shift & _BYTES) << np.uint64(bit)
+                high |= (codes[8 * at + bit] >> shift + np.uint64(1) & _BYTES) << np.uint64(bit)
+            own[at, 0], own[at, 1] = even, high & even
+            if planes.shape[2] == 3:
+                own[at, 2] = high & ~even
 
 
 @inlined
-def _over_missing(one: Array, other: Array, one_centre: float, other_centre: float) -> float:
-    """What the sum of products gains if a missing x counts as its variant's centre, not as 0."""
-    hom, two, missing, hom_2, two_2, missing_2 = (
-        one[0],
-        one[1],
-        one[2],
-        other[0],
-        other[1],
-        other[2],
-    )
-    first = second = both = 0
-    for at in range(len(hom)):
-        first += 2 * _popcount(two[at] & missing_2[at]) - _popcount(hom[at] & missing_2[at])
-        second += 2 * _popcount(two_2[at] & missing[at]) - _popcount(hom_2[at] & missing[at])
-        both += _popcount(missing[at] & missing_2[at])
-    return first * other_centre + (second + both * other_centre) * one_centre
+def _add_signs(total: Any, among: Any, negative: Any) -> Any:
+    """Add 1 for each bit of `among`, or -1 if `negative` has it too."""
+    against = count_bits(both(among, negative))
+    return add(total, subtract(count_bits(among), add(against, against)))
+
+
+@inlined
+def _add_products(total: Any, hom: Any, two: Any, group: Array, at: int, lane: int) -> Any:
+    """With x = dosage - 1, a product is 0 unless both are homozygous, and -1 if they differ."""
+    own_hom, own_two = repeat(group[at, 0, lane]), repeat(group[at, 1, lane])
+    return _add_signs(total, both(hom, own_hom), differ(two, own_two))
+
+
+@inlined
+def _sum_products(rows: Array, lane: int, columns: Array, sums: Array, place: int) -> None:
+    """Store the sums of products of four variants of one group with the eight of another."""
+    a = b = c = d = repeat(np.uint64(0))
+    depth, step = columns.shape[1], sums.shape[2] // 8
+    for at in range(len(columns)):
+        hom, two = load(columns, depth * at), load(columns, depth * at + 1)
+        a = _add_products(a, hom, two, rows, at, lane)
+        b = _add_products(b, hom, two, rows, at, lane + 1)
+        c = _add_products(c, hom, two, rows, at, lane + 2)
+        d = _add_products(d, hom, two, rows, at, lane + 3)
+    store(sums, place, a)
+    store(sums, place + step, b)
+    store(sums, place + 2 * step, c)
+    store(sums, place + 3 * step, d)
+
+
+@inlined
+def _sum_over_missing(rows: Array, lane: int, columns: Array, sums: Array, place: int) -> None:
+    """Store the sums of -x of each where the other is missing, and the count of both missing."""
+    first = second = neither = repeat(np.uint64(0))
+    step = sums.shape[1] * sums.shape[2] // 8
+    for at in range(len(columns)):
+        missing, own_missing = load(columns, 3 * at + 2), repeat(rows[at, 2, lane])
+        own_hom, own_two = repeat(rows[at, 0, lane]), repeat(rows[at, 1, lane])
+        hom, two = load(columns, 3 * at), load(columns, 3 * at + 1)
+        first = _add_signs(first, both(own_hom, missing), own_two)
+        second = _add_signs(second, both(hom, own_missing), two)
+        neither = add(neither, count_bits(both(missing, own_missing)))
+    store(sums, place + step, first)
+    store(sums, place + 2 * step, second)
+    store(sums, place + 3 * step, neither)
 
 
 @kernel
@@ -65,34 +87,31 @@ def correlate_planes(
 ) -> None:
     """Fill `out[i, j]` with r between variants `start + i` and `start + j`, for j > i.
 
-    With x = dosage - 1, a product is 0 unless both are homozygous, and is then -1 if they differ:
-    two bit counts give the sum exactly.
+    `start` is a multiple of 8. The sums are exact, with a missing call taken as its variant's mean.
     """
-    count, padding = len(planes), 64 * planes.shape[2] - samples
-    stop = start + len(out)
-    for band in range(start, stop, 32):  # rows that stay in the cache
-        for j in range(band + 1, count):
-            hom, two = planes[j, 0], planes[j, 1]
-            end = min(band + 32, stop, j)
-            for i in range(band, end, 2):
-                k = min(i + 1, end - 1)
-                i_hom, i_two, k_hom, k_two = planes[i, 0], planes[i, 1], planes[k, 0], planes[k, 1]
-                first = second = -padding
-                for at in range(len(hom)):
-                    both = hom[at] & i_hom[at]
-                    first += _popcount(both) - 2 * _popcount(both & (two[at] ^ i_two[at]))
-                    both = hom[at] & k_hom[at]
-                    second += _popcount(both) - 2 * _popcount(both & (two[at] ^ k_two[at]))
-                out[i - start, j - start], out[k - start, j - start] = first, second
-            for i in range(band, end if planes.shape[1] == 3 else band):
-                out[i - start, j - start] += _over_missing(
-                    planes[i], planes[j], mean[i] - 1, mean[j] - 1
-                )
-    for i in range(start, stop):
-        centre, factor = samples * (mean[i] - 1), scale[i] / (samples - 1)
-        row, means, scales = out[i - start, i + 1 - start :], mean[i + 1 :], scale[i + 1 :]
-        for at in range(len(row)):
-            row[at] = (row[at] - centre * (means[at] - 1)) * scales[at] * factor
+    padding, stop = 64 * planes.shape[1] - samples, start + len(out)
+    any_missing, groups = planes.shape[2] == 3, len(planes)
+    sums, centres = np.empty((4, _BAND, 8 * groups), np.int64), mean - 1
+    for band in range(start, stop, _BAND):
+        end = min(band + _BAND, stop)
+        for group in range(band // 8, groups):
+            columns = planes[group]
+            for i in range(band, end, 4):
+                _sum_products(planes[i // 8], i % 8, columns, sums, (i - band) * groups + group)
+            if any_missing:
+                for i in range(band, end):
+                    place = (i - band) * groups + group
+                    _sum_over_missing(planes[i // 8], i % 8, columns, sums, place)
+        for i in range(band, end):
+            row, others, scales = out[i - start, i + 1 - start :], centres[i + 1 :], scale[i + 1 :]
+            products, first = sums[0, i - band, i + 1 :], sums[1, i - band, i + 1 :]
+            second, neither = sums[2, i - band, i + 1 :], sums[3, i - band, i + 1 :]
+            centre, factor = centres[i], scale[i] / (samples - 1)
+            for at in range(len(row)):
+                total = products[at] - padding - samples * centre * others[at]
+                if any_missing:
+                    total += (neither[at] * centre - first[at]) * others[at] - second[at] * centre
+                row[at] = total * scales[at] * factor
 
 
 @kernel

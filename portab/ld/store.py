@@ -37,7 +37,8 @@ def is_store(path: str) -> bool:
 
 
 def encode_text(cells: Strings) -> Array:
-    return np.frombuffer("\n".join(cells.to_pylist()).encode(), np.uint8)
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "\n")
+    return np.frombuffer(joined[0].as_buffer(), np.uint8)
 
 
 def _decode_text(data: Array) -> Strings:
