@@ -93,4 +93,5 @@ def show(report: "Report", form: str | None, wrote_files: bool) -> None:
         # The bytes of the file, whatever the locale.
         sys.stdout.buffer.write(report.to_bytes(form))
     sys.stdout.flush()
-    _say([*(f"warning: {x}" for x in report.warnings), *(f"note: {x}" for x in report.notes)])
+    _say(f"warning: {each}" for each in (*report.private_warnings, *report.warnings))
+    _say(f"note: {each}" for each in report.notes)

@@ -32,9 +32,13 @@ class Row:
 
 @dataclass(frozen=True)
 class Report:
-    """`document` is the JSON report, whose keys docs/outputs.md defines."""
+    """`document` is the JSON report, whose keys docs/outputs.md defines.
+
+    `private_warnings` name samples, so they are shown to the user and written to no file.
+    """
 
     document: Mapping[str, Any]
+    private_warnings: Sequence[str] = ()
 
     @staticmethod
     def of(command: str, **parts: Any) -> "Report":

@@ -137,10 +137,14 @@ def _genome(report: Report, score: Score) -> list[_Markup]:
         return [
             _aside("The forecast is a ratio of sums over the genome, so it has no local terms.")
         ]
-    if "regions" not in score:
+    if "error target" in score["not_available"]:
         return [_aside("The inputs do not identify the error, so it has no local terms.")]
-    if len(score["regions"]) < 2:
-        return [_aside("The score lies in one region. For finer ones, give --blocks a width.")]
+    if len(score.get("regions", [])) < 2:
+        return [
+            _aside(
+                "The score lies in one block or megabase. Give --blocks a width to divide a block."
+            )
+        ]
     what = "The error" if report.command == "error" else "The gap in error and its terms,"
     caption = f"{what} by region, without the covariance between blocks."
     if report.rows[0].metric == "explained":

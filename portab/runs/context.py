@@ -1,7 +1,9 @@
 """What a report says about how it was made, and what tells one run's shards from another's."""
 
+import hashlib
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -17,6 +19,8 @@ from portab.runs.request import Request, flag
 from portab.runs.study import Study
 from portab.version import VERSION
 
+_PIECES, _PIECE_BYTES = 16, 1 << 16
+_BY_ID = re.compile(r"\s*#?(IID|FID|SID|PAT|MAT|ID|sample|sample_?id)\s*=", re.IGNORECASE)
 _LIBRARIES = ("numpy", "numba", "pyarrow", "pgenlib", "cyvcf2")
 # Shards must agree on these. Paths may differ, since jobs often work on local copies.
 _DECISIVE = (
@@ -32,13 +36,17 @@ def provenance(request: Request, checksums: Iterable[tuple[str, str | None]]) ->
     defaults = {name: field.default for name, field in Request.__dataclass_fields__.items()}
     changed = [name for name, value in asdict(request).items() if value != defaults[name]]
     used = [name for name in _LIBRARIES if name in sys.modules]
+    options = request.options([*changed, *(() if request.command == "ldmat" else _DECISIVE)])
+    for name in ("samples", "source_samples", "target_samples"):
+        if by_id := _BY_ID.match(options.get(name) or ""):  # a report names no one
+            options[name] = f"{by_id[0]}..."
     return {
         "versions": {
             "portab": VERSION,
             "python": platform.python_version(),
             **{name: getattr(sys.modules[name], "__version__", None) for name in used},
         },
-        "options": request.options([*changed, *(() if request.command == "ldmat" else _DECISIVE)]),
+        "options": options,
         "inputs": [{"path": path, "sha256": sha256} for path, sha256 in dict(checksums).items()],
     }
 
@@ -47,20 +55,32 @@ def _checksums(study: Study) -> list[tuple[str, str | None]]:
     files: list[Any] = [file for table in study.tables for file in table.files]
     files += [*study.chains, *(table for each in study.selections for table in each.tables)]
     found = [(each.path, each.sha256) for each in files]
-    return found + ([(study.blocks.name, study.blocks.sha256)] if study.blocks.sha256 else [])
+    return [*found, *study.blocks.checksums]
+
+
+def _fingerprint(path: str) -> str:
+    """Of the size and of pieces spread over the file: every shard cannot read all chromosomes."""
+    size = os.path.getsize(path)
+    digest = hashlib.sha256(str(size).encode())
+    if os.path.isfile(path):  # a pipe has been read already
+        with open(path, "rb") as file:
+            last = max(0, size - _PIECE_BYTES)
+            for start in sorted({last * piece // (_PIECES - 1) for piece in range(_PIECES)}):
+                digest.update(os.pread(file.fileno(), _PIECE_BYTES, start))
+    return digest.hexdigest()
 
 
 def table_facts(study: Study, located: Located) -> dict[str, Any]:
     table = located.table
     harmonized = any(match.route.startswith("harmonized") for match in located.matches)
-    facts = {
+    facts: dict[str, Any] = {
         "path": table.path,
         "layout": table.layout.name,
         "kind": table.kind,
         "build": table.harmonized_build if harmonized else table.build,
     }
     for each, match in zip(study.selections, located.matches, strict=True):
-        facts[each.side] = {  # type: ignore[assignment]
+        facts[each.side] = {
             "build": each.origin.build,
             "matched_by": match.route,
             "same_strand": match.strand_known,
@@ -101,11 +121,11 @@ def make_context(study: Study, spec: Spec, needed: Sequence[int], shared: int) -
         "--blocks": study.blocks.sha256 or study.blocks.width or request.blocks or "chrom",
         "portab version": VERSION,
         "tables": [sha256 for _, sha256 in checksums],
-        "effects": spec.entries,
+        "kinds of effects": spec.entries,
         "--source-effects weights": request.source_effects == "weights",
         "samples": [each.digest() for each in study.selections],
         "genotype files": [
-            [os.path.getsize(x) for x in each.origin.paths] for each in study.selections
+            list(map(_fingerprint, each.origin.paths)) for each in study.selections if request.shard
         ],
         "chromosomes": list(needed),
     }

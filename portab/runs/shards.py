@@ -13,6 +13,7 @@ from portab.files.archive import Archive, ArchiveWriter
 
 KIND, VERSION = "shard", 1
 LISTED = "list."  # sums with this prefix are rows, which merging joins instead of adding
+_OWN_OPTIONS = ("chrom", "shard", "threads", "match_log", "per_block", "per_variant")
 
 
 @dataclass
@@ -24,10 +25,7 @@ class Partial:
 
     def save(self, path: Path) -> None:
         with ArchiveWriter(path) as archive:
-            for prefix, arrays in {
-                "constants": self.constants,
-                **dict(enumerate(self.sums)),
-            }.items():  # type: ignore[dict-item]
+            for prefix, arrays in [("constants", self.constants), *enumerate(self.sums)]:
                 for name, array in arrays.items():
                     archive.add(f"{prefix}/{name}", array)
             manifest = {
@@ -64,7 +62,9 @@ def merge_shards(paths: Sequence[str]) -> Partial:
                 for name, items in archive.manifest["records"][number].items():
                     records.setdefault(name, []).extend(items)
     provenance = merged.context["provenance"]
-    provenance["options"] |= {"chrom": None, "shard": None}
+    provenance["options"] = {
+        k: x for k, x in provenance["options"].items() if k not in _OWN_OPTIONS
+    }
     provenance["shards"] = ordered
     return merged
 
@@ -72,12 +72,11 @@ def merge_shards(paths: Sequence[str]) -> Partial:
 def _check(paths: Sequence[str], contexts: dict[str, Any]) -> list[str]:
     first, by_chromosome = contexts[paths[0]], dict[int, str]()
     for path in paths:
-        ours, theirs = first["identity"], contexts[path]["identity"]
-        if differing := [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]:
+        if differing := _differences(contexts[path], first):
             raise InputError(
-                f"{path} and {paths[0]} are mismatched: they differ in {', '.join(differing)}. Make "
-                "every shard with the same inputs, naming all chromosomes' files, and the same "
-                "options but for --chrom."
+                f"{path} and {paths[0]} are mismatched: they differ in {'; '.join(differing)}. "
+                "Make every shard with the same inputs, naming all chromosomes' files, and the "
+                "same options but for --chrom."
             )
         chromosome = contexts[path]["chromosome"]
         if chromosome in by_chromosome:
@@ -86,11 +85,25 @@ def _check(paths: Sequence[str], contexts: dict[str, Any]) -> list[str]:
                 "Give each shard once."
             )
         by_chromosome[chromosome] = path
-    if missing := [
-        str(each) for each in first["identity"]["chromosomes"] if each not in by_chromosome
-    ]:
+    if missing := [str(x) for x in first["identity"]["chromosomes"] if x not in by_chromosome]:
         raise InputError(
             f"The shard is missing for chromosome {', '.join(missing)}, which {paths[0]} and the "
             "others need. Run it with --chrom and --shard, then merge again."
         )
     return [by_chromosome[each] for each in sorted(by_chromosome)]
+
+
+def _differences(context: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    ours, theirs, found = context["identity"], other["identity"], []
+    for key in {**ours, **theirs}:
+        one, two = ours.get(key), theirs.get(key)
+        if one == two:
+            continue
+        if key == "tables":
+            inputs = [*context["provenance"]["inputs"], *other["provenance"]["inputs"]]
+            changed = [x["path"] for x in inputs if (x["sha256"] in one) != (x["sha256"] in two)]
+            key += f" ({', '.join(dict.fromkeys(changed)) or 'their order'})"
+        elif not isinstance(one, list):
+            key += f" ({' and '.join('not given' if x is None else str(x) for x in (one, two))})"
+        found.append(key)
+    return found

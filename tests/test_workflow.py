@@ -1,0 +1,101 @@
+"""workflow/ under the real Snakemake."""
+
+import inspect
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+import portab
+from tests.studies import assert_same, read_rows, split_cohort
+from tests.support import DEMO, PORTAB, ROOT, TESTDATA, user_environment
+
+WORKFLOW = ROOT / "workflow"
+# The first job for chromosome 2 is killed soon after it starts.
+LAUNCHER = """#!/bin/sh
+echo "$*" >> calls.txt
+case "$*" in
+  *"--chrom 2 "*) mkdir killed 2> /dev/null && exec timeout -s KILL 0.05 {portab} "$@";;
+esac
+exec {portab} "$@"
+"""
+
+
+@pytest.fixture
+def config(tmp_path):
+    (tmp_path / "testdata").symlink_to(TESTDATA)
+    return yaml.safe_load((WORKFLOW / "config" / "example.yaml").read_text())
+
+
+def snakemake(folder, config, *words):
+    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    (folder / "bin").mkdir(exist_ok=True)
+    (folder / "bin" / "portab").write_text(LAUNCHER.format(portab=shlex.join(PORTAB)))
+    (folder / "bin" / "portab").chmod(0o755)
+    environment = user_environment()
+    environment["PATH"] = f"{folder / 'bin'}{os.pathsep}{environment['PATH']}"
+    command = [sys.executable, "-m", "snakemake", "--snakefile", WORKFLOW / "Snakefile"]
+    command += ["--configfile", "config.yaml", "--cores", "1", "--scheduler", "greedy", *words]
+    settings = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.run(command, cwd=folder, env=environment, **settings)
+
+
+def test_it_resumes_after_a_killed_job_and_gives_the_single_runs(config, tmp_path):
+    awkward = tmp_path / "it's a $(score); *.txt"
+    awkward.write_bytes(DEMO["score"].read_bytes())
+    config["scores"]["demo"]["file"] = awkward.name
+    config["targets"]["target"]["genotypes"] = str(split_cohort(tmp_path))
+    combined, calls = tmp_path / "results" / "combined.tsv", tmp_path / "calls.txt"
+
+    first = snakemake(tmp_path, config, "--keep-going")
+    assert first.returncode and not combined.exists(), first.stdout
+    assert len(list(tmp_path.glob("results/demo/*/shards/*"))) == 5, first.stdout
+    calls.unlink()
+    second = snakemake(tmp_path, config)
+    assert second.returncode == 0, second.stdout
+    shard, merge = calls.read_text().splitlines()
+    assert "--chrom 2 " in shard and merge.startswith("merge")
+
+    header, *lines = read_rows(combined)
+    assert header[:4] == ["score_label", "target_label", "score", "metric"]
+    for label, target in config["targets"].items():
+        options = DEMO | {"target_samples": target["samples"], "blocks": TESTDATA / "blocks.bed"}
+        expected = [[x.term, x.estimate, x.se] for x in portab.decompose(**options).rows]
+        own = [line for line in lines if line[:2] == ["demo", label]]
+        assert_same([[x[4], float(x[5]), float(x[6])] for x in own], expected)
+        assert (tmp_path / "results" / "demo" / label / "report.html").exists()
+
+
+def test_it_plans_every_score_in_every_target_with_resources(config, tmp_path):
+    config["scores"]["second"] = {
+        "file": "testdata/score.txt",
+        "source_effects": "weights",
+        "target_effects": "testdata/gwas.target.tsv",
+        "options": {"intervals": False, "per_sd": False, "blocks": "1Mb"},
+    }
+    plan = snakemake(tmp_path, config, "--dry-run", "--printshellcmds").stdout
+    assert len(re.findall(r"^ +resources: .*mem_mb=", plan, re.MULTILINE)) == 12 + 4 + 1, plan
+    commands = re.findall(r"portab decompose .*", plan)
+    assert sum("--blocks=1Mb --no-intervals --chrom" in each for each in commands) == 6
+    assert sum("--blocks=testdata/blocks.bed --chrom" in each for each in commands) == 6
+    assert "testdata/cohort.pvar" in plan
+
+
+def test_a_mistyped_config_stops_before_any_job(config, tmp_path):
+    config["options"]["min_overlapp"] = 0.5
+    done = snakemake(tmp_path, config)
+    assert done.returncode and "min_overlapp" in done.stdout
+    assert not (tmp_path / "calls.txt").exists()
+
+
+def test_the_schema_has_every_option_that_a_shard_can_use():
+    schema = yaml.safe_load((WORKFLOW / "schemas" / "config.schema.yaml").read_text())
+    commands = (portab.decompose, portab.error, portab.forecast)
+    known = {name for each in commands for name in inspect.signature(each).parameters}
+    own_keys = {*DEMO, "effects", "chrom", "shard", "threads"}
+    unusable = {"out", "match_log", "per_block", "per_variant", "bootstrap", "seed", "progress"}
+    assert set(schema["$defs"]["options"]["propertyNames"]["enum"]) == known - own_keys - unusable
