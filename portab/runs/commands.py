@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from portab.errors import UsageError
 from portab.files.writing import Outputs
@@ -50,7 +51,8 @@ def analyse(request: Request, progress: Progress | None) -> Report:
         analysis.write(outputs)
         if request.command != "harmonize":
             write_report(report, request.out, outputs)
-    return report
+    private = [line for each in study.selections for line in each.private_warnings]
+    return replace(report, private_warnings=private)
 
 
 def ldmat(request: Request, progress: Progress | None) -> Report:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -88,7 +89,8 @@ def _store(request: Request, selection: Selection, outputs: Outputs, workers: Wo
             "about each of them. Think before sharing it."
         )
     notes.append(f"{request.out[0]}: {len(selection.samples):,} samples and {rows.summary}.")
-    return Report.of("ldmat", warnings=warnings, notes=notes, provenance=made)
+    report = Report.of("ldmat", warnings=warnings, notes=notes, provenance=made)
+    return replace(report, private_warnings=selection.private_warnings)
 
 
 def _choose(
