@@ -137,14 +137,6 @@ class Analysis:
         outside = ~score.in_score[scope][rows]
         listed = [each.listed[scope][rows] for each in score.effects.values()]
         in_one = outside & (listed[0] != listed[-1]) if listed else outside
-        if study.candidates:
-            own = study.candidates.table.rows.loci >> 32 == (
-                study.chromosome or study.candidates.table.rows.loci >> 32
-            )
-            unusable = own & (study.candidates.variable < 0)
-            sums["candidates"] = np.array(
-                [np.count_nonzero(own), np.count_nonzero(unusable)], float
-            )
         sums["outside_score"] = np.array(
             [np.count_nonzero(outside), np.count_nonzero(in_one)], float
         )

@@ -25,7 +25,7 @@ def parse_arguments():
         type=Path,
         default=CHECKOUT / ".bench",
         metavar="DIR",
-        help="keeps the generated inputs, up to 15 GB (default: .bench)",
+        help="keeps the generated inputs, about 25 GB (default: .bench)",
     )
     parser.add_argument(
         "--repeats", type=int, default=3, metavar="N", help="runs after the first (default: 3)"
@@ -43,7 +43,7 @@ def main():
     arguments = parse_arguments()
     work = arguments.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
-    rows = {}
+    rows, tables = {}, []
     for name in arguments.names or BENCHMARKS:
         with tempfile.TemporaryDirectory(prefix="outputs-", dir=work) as outputs:
             timer = Timer(Path(outputs), arguments.repeats, arguments.skip_portab)
@@ -52,7 +52,8 @@ def main():
             except InputUnavailable as problem:
                 timer.rows.append(Row("making the inputs", failure=str(problem)))
         rows[name] = timer.rows
-    print(markdown(rows, arguments.repeats))
+        tables += timer.tables
+    print(markdown(rows, arguments.repeats), *tables, sep="\n\n")
     return int(any(row.failure for own_rows in rows.values() for row in own_rows))
 
 

@@ -2,8 +2,8 @@
 
 import csv
 
-from . import panels
-from .measure import CHECKOUT, THREADS
+from . import formats, panels
+from .measure import THREADS
 
 # PLINK 2 prints its score sums to six digits.
 AGREEMENT_TOLERANCE = 1e-5
@@ -240,17 +240,22 @@ def bcf(timer, inputs):
 
 
 @benchmark
-def sizes(timer, inputs):
-    """four commands with their defaults, on testdata, reference and ten times its samples"""
-    demo = CHECKOUT / "testdata"
-    cases = [("demo", demo, demo / "blocks.bed")]
-    cases += [
-        (design, inputs.panel(design), inputs.blocks())
-        for design in (panels.REFERENCE, panels.TENFOLD)
-    ]
-    for size, panel, blocks in cases:
-        error = ["error", *score_and_effects(panel, ["target"]), *population("target", panel)]
-        timer.portab(f"error, {size}", error)
-        timer.portab(f"decompose, {size}", decompose(panel))
-        time_harmonize(timer, size, panel)
-        timer.portab(f"ldmat, {size}", ldmat(panel, "SOURCE", blocks), out="source.ldstore")
+def covariates(timer, inputs):
+    """decompose biobank with ten covariates, with and without intervals"""
+    panel, path = inputs.panel(panels.BIOBANK), inputs.covariates(panels.BIOBANK)
+    for options in ([], ["--no-intervals"]):
+        arguments = decompose(panel, "--covariates", path, *options)
+        timer.portab(" ".join(["decompose --covariates", *options]), arguments)
+
+
+@benchmark
+def many_samples(timer, inputs):
+    """decompose with its defaults, where the genotypes are all of the cost"""
+    for design in (panels.TENFOLD, panels.HALF_MILLION):
+        timer.portab(f"decompose, {design}", decompose(inputs.panel(design)))
+
+
+@benchmark
+def every_format(timer, inputs):
+    """every command, format and size, through the command line and the API"""
+    timer.tables.append(formats.table(timer, inputs))

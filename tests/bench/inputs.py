@@ -7,6 +7,7 @@ import zlib
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from . import tables
 from .measure import THREADS, last_message
@@ -84,6 +85,15 @@ class Inputs:
             tables.write_gwas(rng, folder / "gwas.tsv.gz", variants, rows)
 
         return self.cached(f"{design.name}-gwas", (design, rows), make) / "gwas.tsv.gz"
+
+    def covariates(self, design, count=10):
+        def make(rng, folder):
+            psam = (self.panel(design) / "cohort.psam").read_text().splitlines()
+            columns = {f"PC{k + 1}": rng.normal(size=len(psam) - 1) for k in range(count)}
+            names = [line.split()[0] for line in psam[1:]]
+            tables.write_table(folder / "covariates.tsv", pa.table({"IID": names} | columns))
+
+        return self.cached(f"{design.name}-covariates", (design, count), make) / "covariates.tsv"
 
     def blocks(self, count=1_700):
         def make(rng, folder):

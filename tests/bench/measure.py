@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,11 +70,12 @@ class Timer:
         self.repeats = repeats
         self.skip_portab = skip_portab
         self.rows = []
+        self.tables = []  # Markdown, for results that are not rows
 
     def command(self, label, command, *, against=(), goal=""):
         command = [str(word) for word in command]
         print(f"$ {shlex.join(command)}", file=sys.stderr)
-        row = Row(label, goal, tuple(against), folder=self.outputs / str(len(self.rows)))
+        row = Row(label, goal, tuple(against), folder=Path(tempfile.mkdtemp(dir=self.outputs)))
         self.rows.append(row)
         try:
             runs = [run_once(command, row.folder)]

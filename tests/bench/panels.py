@@ -40,6 +40,7 @@ BIOBANK_FLAWED = replace(BIOBANK, name="biobank-flawed", missing_share=0.01, fix
 REFERENCE_DOSAGES = replace(REFERENCE, name="reference-dosages", dosages=True)
 BIOBANK_DOSAGES = replace(BIOBANK, name="biobank-dosages", variants=20_000, dosages=True)
 TENFOLD = replace(REFERENCE, name="tenfold", samples=10_000)
+HALF_MILLION = Design("half-million", samples=250_000, variants=44_000)
 ONE_BLOCK = Design("one-block", samples=25_000, variants=10_000, populations=1, region=19_000_000)
 HITS = Design("hits", samples=500, variants=2_000_000, scored=1_000, sequenced=True)
 DENSE = Design("dense", samples=500, variants=2_200_000, scored=1_100_000)
