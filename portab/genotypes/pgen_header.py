@@ -2,17 +2,19 @@
 
 import os
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 
+from portab.arrays import Array, Indices
 from portab.errors import InputError
 from portab.files.reading import opened
 
-_BED, _VARIABLE_WIDTH = 0x01, 0x10
+_BED, _FIXED_CALLS, _VARIABLE_WIDTH = 0x01, 0x02, (0x10, 0x11)
 _BLOCK = 1 << 16  # variants in one block of the index
-_DOSAGE_BITS = 0x60
+_DOSAGE_BITS, _MULTIALLELIC_BIT = 0x60, 0x08
 
 
 @dataclass(frozen=True)
@@ -20,40 +22,46 @@ class PgenHeader:
     variants: int
     has_dosages: bool
     ref_trusted: bool
+    multiallelic: Indices  # the records that call a second ALT allele
 
 
 def read_header(path: str, samples: int, samples_path: str) -> PgenHeader:
     with opened(path) as file:
         head = file.read(12)
-        if head[:2] != b"\x6c\x1b" or len(head) < 4 or head[2] == 0:
+        if head[:2] != b"\x6c\x1b" or len(head) < 4 or head[2] == 0 or head[2:7] == b"\x10\0\0\0\0":
             raise InputError(
                 f"{path}: this is not a .pgen or variant-major .bed file, or it is empty. "
                 "Make the fileset again with plink2 --make-pgen."
             )
         if head[2] == _BED:
-            return PgenHeader(_bed_variants(file, path, samples, samples_path), False, False)
+            variants = _bed_variants(file, path, samples, samples_path)
+            return PgenHeader(variants, False, False, np.zeros(0, np.int64))
         variants, stored, flags = struct.unpack("<IIB", head[3:].ljust(9, b"\0"))
         if stored != samples:
             raise InputError(
                 f"{path} holds {stored:,} samples, but {samples_path} lists {samples:,}. "
                 "The files are truncated or do not belong together; make the fileset again."
             )
-        dosages = _lists_dosages(file, variants, flags) if head[2] == _VARIABLE_WIDTH else None
-        return PgenHeader(variants, head[2] > 2 if dosages is None else dosages, flags >> 6 == 1)
+        dosages, multiallelic = _FIXED_CALLS < head[2] not in _VARIABLE_WIDTH, [np.zeros(0, int)]
+        if head[2] in _VARIABLE_WIDTH and flags & 0x0F < 8:
+            for start, types in _record_types(file, variants, flags):
+                dosages |= bool((types & _DOSAGE_BITS).any())
+                multiallelic.append(start + np.flatnonzero((types & _MULTIALLELIC_BIT) > 0))
+        return PgenHeader(variants, dosages, flags >> 6 == 1, np.concatenate(multiallelic))
 
 
-def _lists_dosages(file: IO[bytes], variants: int, flags: int) -> bool:
-    """One-byte record types mean dosages or phase; only the types themselves tell which."""
-    if flags & 0x0F not in range(4, 8):
-        return False
+def _record_types(file: IO[bytes], variants: int, flags: int) -> Iterator[tuple[int, Array]]:
+    """Each block's first variant and types. The header alone cannot tell dosages from phase."""
     file.seek(12 + 8 * -(-variants // _BLOCK))
     for start in range(0, variants, _BLOCK):
         count = min(_BLOCK, variants - start)
-        if (np.frombuffer(file.read(count), np.uint8) & _DOSAGE_BITS).any():
-            return True
+        types = np.frombuffer(file.read(count if flags & 4 else -(-count // 2)), np.uint8)
+        yield (
+            start,
+            types if flags & 4 else np.column_stack([types & 15, types >> 4]).ravel()[:count],
+        )
         lengths_and_allele_counts = count * ((flags & 3) + 1 + (flags >> 4 & 3))
         file.seek(lengths_and_allele_counts + (flags >> 6 == 3) * -(-count // 8), os.SEEK_CUR)
-    return False
 
 
 def _bed_variants(file: IO[bytes], path: str, samples: int, samples_path: str) -> int:

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 import pgenlib
-import pyarrow.compute as pc
 
-from portab.arrays import Array, Indices, Strings
+from portab.arrays import Array, Indices
 from portab.errors import InputError
-from portab.files.cells import Rows, as_mask
+from portab.files.cells import Rows
+from portab.files.id_set import IdSet
 from portab.genome import build_of_header
 from portab.genotypes.pgen_header import read_header
 from portab.genotypes.plink_text import VariantFile, read_samples, restore_ref
@@ -30,7 +30,9 @@ _MOST_READERS = 16
 
 def find_fileset(path: str) -> list[str] | None:
     """The genotype, variant and sample files, from their prefix or from any one of them."""
-    plink1 = path.endswith((".bed", ".bim", ".bim.zst", ".fam"))
+    plink1, plink2 = (path.endswith(sum(layout, ())) for layout in (_PLINK1, _PLINK2))
+    if os.path.isfile(path) and not (plink1 or plink2):
+        return None
     for layout in (_PLINK1, _PLINK2) if plink1 else (_PLINK2, _PLINK1):
         named = [suffix for group in layout for suffix in group if path.endswith(suffix)]
         prefix = path.removesuffix(named[0]) if named else path
@@ -43,6 +45,8 @@ def find_fileset(path: str) -> list[str] | None:
             if not members[-1]:
                 raise InputError(f"{choices[0]} is missing. Put it beside {members[0]}.")
         return members
+    if os.path.isfile(path):
+        raise InputError(f"{path}: its {'.bed' if plink1 else '.pgen'} file is missing. Add it.")
     return None
 
 
@@ -60,14 +64,12 @@ class PlinkFile:
         readers = min(_MOST_READERS, _INDEXED_VARIANTS // max(1, self._header.variants))
         self._turns = threading.Semaphore(max(1, readers))
 
-    def locate(self, ids: Strings, workers: Workers) -> Indices:
+    def locate(self, ids: IdSet, workers: Workers) -> Indices:
         file = VariantFile(self._variant_path)
 
         def find(rows: Rows) -> Indices:
             records = file.records(rows)
-            # Hashing the shorter list is the quicker way round.
-            present = ids if len(ids) < len(rows) else ids.filter(pc.is_in(ids, records.ids))
-            return records.loci[as_mask(pc.is_in(records.ids, present))]
+            return records.loci[ids.may_hold(records.ids)]
 
         return np.concatenate(list(file.table.map(file.names, find, workers)))
 
@@ -108,23 +110,27 @@ class PlinkFile:
                 "make the fileset again."
             )
         alt_counts = np.concatenate(counts)
-        self._alt_counts = alt_counts if alt_counts.max(initial=0) > 1 else None
+        if (alt_counts[self._header.multiallelic] < 2).any():
+            raise InputError(
+                f"{self.path} has multiallelic records for which {self._variant_path} lists one "
+                "ALT allele. The files do not belong together; make the fileset again."
+            )
+        # Without the offsets, pgenlib silently adds up all the ALT alleles of a site.
+        self._offsets = None
+        if alt_counts.max(initial=0) > 1:
+            self._offsets = np.zeros(listed + 1, np.uintp)
+            self._offsets[1:] = alt_counts + 1
+            np.cumsum(self._offsets, out=self._offsets)
         self.off_autosomes = listed - sum(map(len, parts))
         return Records.join(parts)
 
     def _open(self) -> pgenlib.PgenReader:
-        offsets = None
-        # Without the offsets, pgenlib silently adds up all the ALT alleles of a site.
-        if self._alt_counts is not None:
-            offsets = np.zeros(len(self._alt_counts) + 1, np.uintp)
-            offsets[1:] = self._alt_counts + 1
-            np.cumsum(offsets, out=offsets)
         return pgenlib.PgenReader(
             os.fsencode(self.path),
             raw_sample_ct=len(self.samples.ids),
             variant_ct=self._header.variants,
             sample_subset=self._subset,
-            allele_idx_offsets=offsets,
+            allele_idx_offsets=self._offsets,
         )
 
     @contextmanager

@@ -10,8 +10,8 @@ from portab.files.cells import Rows, as_mask, strings
 from portab.files.delimited import TextTable, plain_name
 from portab.genotypes.protocol import Samples
 from portab.genotypes.variants import Records, shared_loci
+from portab.tables.samples import fam_columns
 
-_FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO1"]
 _BIM = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
 
 
@@ -20,19 +20,16 @@ def read_samples(path: str) -> Samples:
         path,
         lambda cells: plain_name(cells[0]) in ("fid", "iid") and "iid" in map(plain_name, cells),
         "It needs a header that starts with #FID or #IID, or the six columns of a .fam file.",
-        lambda cells: _FAM[: len(cells)] if len(cells) >= 5 else None,
+        fam_columns,
         surplus_cells=True,
         titles=0,
     )
     rows = table.read(dict.fromkeys(name for name in table.columns if name))
-    family, father, mother = table.find("fid"), table.find("pat"), table.find("mat")
-    parents = None
-    if father and mother:
-        parents = list(zip(rows[father].to_pylist(), rows[mother].to_pylist(), strict=True))
+    family = table.find("fid")
     if not len(rows):
         raise InputError(f"{path}: the file lists no samples. Make the fileset again.")
     families = rows[family].to_pylist() if family else None
-    return Samples(path, rows[table.column("iid")].to_pylist(), families, parents, rows)
+    return Samples(path, rows[table.column("iid")].to_pylist(), families, rows)
 
 
 class VariantFile:

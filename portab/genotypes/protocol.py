@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from portab.arrays import Array, Indices, Mask, Strings
+from portab.arrays import Array, Indices, Mask
 from portab.files.cells import Rows
+from portab.files.id_set import IdSet
 from portab.genome import chromosomes_of
 from portab.genotypes.variants import Records, Wanted
 from portab.parallel import Workers
@@ -20,8 +21,7 @@ class Samples:
     path: str
     ids: list[str]
     families: list[str] | None = None
-    parents: list[tuple[str, str]] | None = None
-    labels: Rows | None = None  # the other columns of a .psam or .fam
+    labels: Rows | None = None  # the columns of a .psam or .fam
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class GenotypeFile(Protocol):
     has_dosages: bool
     off_autosomes: int  # records that a listing of everything left out
 
-    def locate(self, ids: Strings, workers: Workers) -> Indices:
-        """The loci of the records with these IDs."""
+    def locate(self, ids: IdSet, workers: Workers) -> Indices:
+        """The loci of at least the records with these IDs."""
 
     def load(self, wanted: Wanted | None, decoding: Decoding, workers: Workers) -> Records:
         """List at least the wanted records, one row for each ALT allele, and prepare to read."""

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 from isal import isal_zlib
 
-from portab.arrays import Array, Indices, Strings
+from portab.arrays import Array, Indices
 from portab.errors import InputError
 from portab.files.cells import as_mask
+from portab.files.id_set import IdSet
 from portab.files.reading import check_complete, opened
 from portab.genome import build_of_header, chromosomes_of, is_placed, positions_of
 from portab.genotypes import vcf_index
@@ -64,12 +65,9 @@ class VcfFile:
 
         return map_records(self.path, pieces, encoding.find_ends, parse, workers)
 
-    def locate(self, ids: Strings, workers: Workers) -> Indices:
-        wanted = frozenset(ids.to_pylist())
-
+    def locate(self, ids: IdSet, workers: Workers) -> Indices:
         def find(_: Array, parsed: Parsed) -> Indices:
-            named = [each in wanted for each in parsed.records.ids.to_pylist()]
-            return parsed.records.loci[np.array(named, bool)]
+            return parsed.records.loci[ids.may_hold(parsed.records.ids)]
 
         return np.concatenate(list(self._scan(None, find, workers)))
 

@@ -2,25 +2,31 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from portab.align.variables import Counted
 from portab.arrays import Floats, Indices, Mask, distinct
 from portab.errors import InputError, UsageError
-from portab.files.cells import is_any
 from portab.genome import AUTOSOMES, build_named, chromosome_number, expand_chromosomes
 from portab.genotypes import plink
 from portab.genotypes.cohort import Cohort
-from portab.genotypes.protocol import Samples
 from portab.ld.population import Population, SamplePopulation, covariate_basis
 from portab.ld.store import Store, StorePopulation, is_store
 from portab.runs.request import Request, flag
-from portab.tables.samples import SampleTable, read_keep_file, read_sample_table
+from portab.runs.sample_choice import (
+    Chosen,
+    by_keep_file,
+    by_label,
+    has_chosen_parent,
+    label_column,
+)
+from portab.tables.samples import PARENT_NAMES, SampleTable, read_sample_table
+
+_IDS_SHOWN = 10
 
 
 def named_build(request: Request, option: str) -> str | None:
@@ -46,10 +52,12 @@ class Selection:
     origin: Cohort | Store
     samples: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     covariates: Floats | None = None  # [samples, k]
+    covariate_names: list[str] = field(default_factory=list)
     trait: Floats | None = None
     left_out: dict[str, int] = field(default_factory=dict)
     tables: list[SampleTable] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    private_warnings: list[str] = field(default_factory=list)  # name samples, so enter no file
 
     @property
     def size(self) -> int | None:
@@ -106,7 +114,20 @@ class Selection:
             "samples": self.size,
             "samples_left_out": self.left_out,
             "covariates": self.covariate_count,
+            "covariate_columns": self.covariate_names,
         }
+
+    def choose(self, chosen: Chosen) -> None:
+        self.samples, absent, path = chosen.samples, chosen.absent, chosen.table.path
+        if absent:
+            self.left_out["chosen but not in the genotypes"] = len(absent)
+            self.warnings.append(
+                f"{len(absent):,} {self.side} samples of {path} are not in {self.origin.name}."
+            )
+            more = f" and {len(absent) - _IDS_SHOWN:,} more" * (len(absent) > _IDS_SHOWN)
+            self.private_warnings.append(
+                f"{path}: IDs not found: {', '.join(absent[:_IDS_SHOWN])}{more}."
+            )
 
     def keep(self, kept: Mask, reason: str) -> None:
         if not kept.all():
@@ -172,38 +193,63 @@ def select(
     def table(paths: Sequence[str]) -> SampleTable:
         path = paths[0 if side == "source" else -1]
         if path not in read:
-            read[path] = read_sample_table(path)
+            read[path] = read_sample_table(path, _columns_needed(request, path))
         selection.tables.append(read[path])
         return read[path]
 
-    def values_from(found: SampleTable, values: Floats) -> Floats:
-        rows = found.rows_for(samples.ids, samples.families)[selection.samples]
-        return np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])[rows]
+    def values_from(found: SampleTable, columns: Iterable[Floats]) -> list[Floats]:
+        rows = found.rows_for(samples.ids, samples.families)[0][selection.samples]
+        return [np.append(x, np.full((1, *x.shape[1:]), np.nan), axis=0)[rows] for x in columns]
 
     samples = origin.samples
     selection.samples = np.arange(len(samples.ids))
-    if choice and "=" in choice and not os.path.exists(choice):
-        selection.samples = _by_label(
-            samples, choice, table(request.sample_table) if request.sample_table else None
-        )
+    labels = table(request.sample_table) if request.sample_table else None
+    if choice and label_column(choice) is not None:
+        selection.choose(by_label(samples, choice, labels))
     elif choice:
-        selection.samples = _by_keep_file(selection, samples, choice)
+        selection.choose(chosen := by_keep_file(samples, choice))
+        selection.tables.append(chosen.table)
     if request.covariates:
         found = table(request.covariates)
-        selection.covariates = values_from(found, found.covariates())
-        selection.keep(
-            ~np.isnan(selection.covariates).any(axis=1), f"no covariates in {found.path}"
-        )
+        names = selection.covariate_names = found.covariate_names(request.trait)
+        selection.covariates = np.hstack(values_from(found, map(found.covariate, names)))
+        complete = ~np.isnan(selection.covariates).any(axis=1)
+        selection.keep(complete, f"no covariates in {found.path}")
+        if found.path in (*request.phenotypes, *request.sample_table):
+            selection.warnings.append(
+                f"These columns of {found.path} are all taken as covariates: {', '.join(names)}."
+            )
     if request.phenotypes and request.trait:
         found = table(request.phenotypes)
-        trait = values_from(found, found.trait(request.trait))
-        stated_otherwise = request.source_r2 or request.source_effects
-        if not (request.command == "forecast" and side == "source" and stated_otherwise):
+        (trait,) = values_from(found, [found.trait(request.trait)])
+        if not _accuracy_is_stated(request, side):
             selection.trait = trait
             selection.keep(~np.isnan(trait), f"no {request.trait} in {found.path}")
-    selection.keep(~_has_selected_parent(samples, selection.samples), "a parent is also selected")
+    related = has_chosen_parent(samples, selection.samples, labels)
+    selection.keep(~related, "a parent is also selected")
     _check_size(selection, choice)
+    if selection.trait is not None and not np.ptp(selection.trait):
+        raise InputError(
+            f"{found.path}: all {side} samples have the same {request.trait}. Check the table."
+        )
     return selection
+
+
+def _columns_needed(request: Request, path: str) -> list[str] | None:
+    if path in request.covariates:
+        return None
+    choices = (request.source_samples, request.target_samples, request.samples)
+    labels = [*map(label_column, choices), *PARENT_NAMES[0], *PARENT_NAMES[1]]
+    names = labels * (path in request.sample_table) + [request.trait] * (path in request.phenotypes)
+    return list(filter(None, names))
+
+
+def _accuracy_is_stated(request: Request, side: str) -> bool:
+    """A forecast needs the trait only where nothing else gives the accuracy."""
+    source = request.source_r2 or request.source_effects
+    return request.command == "forecast" and bool(
+        request.target_effects if side == "target" else source
+    )
 
 
 def _check_store_options(store: Store, choice: str | None, request: Request) -> None:
@@ -236,64 +282,6 @@ def _check_size(selection: Selection, choice: str | None) -> None:
             f"{selection.origin.name}: the selection {choice or 'of all samples'} leaves {count} "
             f"sample{'s' * (count != 1)}{lost}. A variance needs at least {least}; select more."
         )
-
-
-def _by_label(samples: Samples, choice: str, table: SampleTable | None) -> Indices:
-    name, _, listed = choice.partition("=")
-    rows = np.arange(len(samples.ids))
-    own = (
-        SampleTable(samples.path, None, samples.ids, samples.families, samples.labels)
-        if samples.labels
-        else None
-    )
-    if table and (table.has(name.strip()) or not own or not own.has(name.strip())):
-        rows = table.rows_for(samples.ids, samples.families)
-    elif not (table := own):
-        raise InputError(
-            f"{samples.path} has no sample labels for {choice}. Give them with --sample-table, or "
-            "give a keep file."
-        )
-    cells = table.rows[table.column(name.strip())]
-    chosen = np.zeros(len(cells) + 1, bool)  # the spare last place is for samples without a row
-    for value in map(str.strip, listed.split(",")):
-        exact = pc.equal(cells, value).to_numpy(zero_copy_only=False)
-        found = exact if exact.any() else is_any(cells, [value.lower()])
-        if not found.any():
-            known = ", ".join(sorted(pc.unique(cells).to_pylist())[:30])
-            raise InputError(
-                f"{table.path}: no sample has {name}={value}. The values are: {known}."
-            )
-        chosen[:-1] |= found
-    return np.flatnonzero(chosen[rows])
-
-
-def _by_keep_file(selection: Selection, samples: Samples, path: str) -> Indices:
-    known = set(samples.ids)
-    table = read_keep_file(path, known)
-    selection.tables.append(table)
-    if absent := list(dict.fromkeys(name for name in table.ids if name not in known)):
-        selection.left_out["in the keep file but not in the genotypes"] = len(absent)
-        more = f" and {len(absent) - 10:,} more" if len(absent) > 10 else ""
-        selection.warnings.append(
-            f"{path}: {len(absent):,} IDs are not in {samples.path}: {', '.join(absent[:10])}{more}."
-        )
-    return np.flatnonzero(table.rows_for(samples.ids, samples.families, repeats=True) >= 0)
-
-
-def _has_selected_parent(samples: Samples, chosen: Indices) -> Mask:
-    if not samples.parents:
-        return np.zeros(len(chosen), bool)
-    # Family IDs count only where sample IDs repeat.
-    families = samples.families if len(set(samples.ids)) < len(samples.ids) else None
-    keys = [(families[x] if families else "", samples.ids[x]) for x in chosen.tolist()]
-    selected = {key for key in keys if key[1] != "0"}
-    return np.array(
-        [
-            any(parent != name and (family, parent) in selected for parent in samples.parents[x])
-            for x, (family, name) in zip(chosen.tolist(), keys, strict=True)
-        ],
-        bool,
-    )
 
 
 def shared_samples(selections: Sequence[Selection]) -> tuple[Indices, Indices]:

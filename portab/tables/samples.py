@@ -1,23 +1,34 @@
 """Tables of samples: keep files, labels, covariates and phenotypes. IDs are text."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from portab.arrays import Floats, Indices
 from portab.errors import InputError
-from portab.files.cells import Rows, is_missing
+from portab.files.cells import Rows, index_in, is_missing
 from portab.files.delimited import TextTable, plain_name
 
-_ID_NAMES = ("iid", "sample_id", "sampleid", "sample", "sample_name", "id", "eid", "individual")
+ID_NAMES = (
+    *("iid", "sample_id", "sampleid", "sample", "sample_name", "individual_id", "individual"),
+    *("eid", "f.eid", "participant_id", "person_id", "subject_id", "id", "s"),
+)
+PARENT_NAMES = (
+    ("pat", "father", "fatherid", "paternal_id"),
+    ("mat", "mother", "motherid", "maternal_id"),
+)
+_FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO1"]
 _EXPECTED = "A header needs a column of sample IDs called IID, and may have one called FID."
-_MISSING_PHENOTYPE = -9
+_PLINK_MISSING = -9
+_OTHER_MISSING_CODES = (-99, -999, -9999, -99999, 99, 999, 9999, 99999)
+_MOST_CATEGORIES = 200
 
 
-def _has_id(cells: list[str]) -> bool:
-    return not set(_ID_NAMES).isdisjoint(map(plain_name, cells)) and cells[0] != "#"
+def fam_columns(cells: list[str]) -> list[str] | None:
+    return _FAM[: len(cells)] if len(cells) >= 5 else None
 
 
 @dataclass(frozen=True)
@@ -26,136 +37,186 @@ class SampleTable:
     sha256: str | None
     ids: list[str]
     families: list[str] | None
-    rows: Rows  # the columns other than IDs
+    rows: Rows  # the columns that were asked for
+    header: Sequence[str]
 
-    def has(self, name: str) -> bool:
-        return plain_name(name) in map(plain_name, self.rows.columns)
+    def find(self, *names: str) -> str | None:
+        plain = {plain_name(column): column for column in self.rows.columns}
+        return next((plain[name] for name in map(plain_name, names) if name in plain), None)
 
-    def column(self, name: str) -> str:
-        for same in (str, plain_name):
-            for column in self.rows.columns:
-                if same(column) == same(name):
-                    return column
-        raise InputError(
-            f"{self.path}: no column is called {name!r}. "
-            f"It has: {', '.join(list(self.rows.columns)[:40]) or 'only IDs'}. Labels from another "
-            "file need --sample-table."
-        )
+    def column(self, name: str, remedy: str = "Name one of them.") -> str:
+        found = self.find(name)
+        if found is None:
+            raise InputError(
+                f"{self.path}: no column of values is called {name!r}. "
+                f"The columns are: {', '.join(self.header[:40])}. {remedy}"
+            )
+        return found
 
     def rows_for(
-        self, ids: Sequence[str], families: Sequence[str] | None, *, repeats: bool = False
-    ) -> Indices:
-        """Each sample's row, or -1. Family IDs count only where an ID alone is ambiguous."""
+        self, ids: Sequence[str], families: Sequence[str] | None
+    ) -> tuple[Indices, Indices]:
+        """Each sample's row or -1, and the rows that are no sample's, without repeats.
+
+        Family IDs count only if an ID alone is ambiguous, since programs make them up.
+        """
         ours: Sequence[object] = self.ids
         theirs: Sequence[object] = ids
-        if len(set(ids)) < len(ids) or len(set(ours)) < len(ours):
-            if self.families and families:
-                ours = list(zip(self.families, self.ids, strict=True))
-                theirs = list(zip(families, ids, strict=True))
-            listed = set(ours)
-            for key, count in Counter(theirs).items():
-                if count > 1 and key in listed:
-                    raise InputError(
-                        f"{self.path}: sample {key!r} fits {count} samples of the genotypes. "
-                        "Give FID and IID, or make the IDs unique."
-                    )
+        known = set(theirs)
+        if self.families and families:
+            pairs = list(zip(self.families, self.ids, strict=True))
+            if len(known) < len(ids) or len(set(pairs)) > len(set(ours)):
+                ours, theirs = pairs, list(zip(families, ids, strict=True))
+                known = set(theirs)
         row_of = {key: row for row, key in enumerate(ours)}
-        if not repeats:
-            for row, key in enumerate(ours):
-                if row_of[key] != row and self._cells(row) != self._cells(row_of[key]):
-                    raise InputError(
-                        f"{self.path}, line {self.rows.lines[row_of[key]]}: sample {key!r} is "
-                        "listed again with other values. Keep one row."
-                    )
-        return np.array([row_of.get(key, -1) for key in theirs], np.int64)
+        for key, count in Counter(theirs).items() if len(known) < len(ids) else ():
+            if count > 1 and key in row_of:
+                raise InputError(
+                    f"{self.path}: sample {key!r} fits {count} samples of the genotypes. "
+                    "Give FID and IID, or make the IDs unique."
+                )
+        for row, key in enumerate(ours) if len(row_of) < len(ours) else ():
+            if row_of[key] != row and key in known and self._cells(row) != self._cells(row_of[key]):
+                raise InputError(
+                    f"{self.path}, line {self.rows.lines[row_of[key]]}: sample {key!r} is "
+                    "listed again with other values. Keep one row."
+                )
+        absent = [row for key, row in row_of.items() if key not in known]
+        return np.array([row_of.get(key, -1) for key in theirs], int), np.array(absent, int)
 
     def _cells(self, row: int) -> list[str]:
         return [cells[row].as_py() for cells in self.rows.columns.values()]
 
     def trait(self, name: str) -> Floats:
-        """NaN where missing, which PLINK also writes as -9."""
+        """NaN where missing."""
         column = self.column(name)
-        present = set(self.rows[column].filter(~is_missing(self.rows[column])).to_pylist())
-        values = self.rows.numbers(column, lenient=len(present) <= 2)
-        self.rows.require(~np.isinf(values), column, "is infinite. Correct it, or write NA.")
-        values = np.where(values == _MISSING_PHENOTYPE, np.nan, values)
-        levels = set(values[~np.isnan(values)].tolist())
+        present = pc.unique(self.rows[column].filter(~is_missing(self.rows[column])))
+        words = np.isnan(self.rows.numbers(column, lenient=True)).sum() > len(self.rows) / 2
+        values = np.zeros(0) if words and len(present) <= 3 else self._measurements(column)
+        levels = np.unique(values[~np.isnan(values)]).tolist()
         # PLINK codes controls 1, cases 2 and missing 0.
-        if len(levels) <= 2 or levels == {0, 1, 2}:
+        if len(levels) <= 2 or levels == [0, 1, 2]:
             raise InputError(
                 f"{self.path}: {column} is binary or constant. portab's model is for quantitative "
                 "traits: a binary trait's error depends on its prevalence. Give a quantitative one."
             )
         return values
 
-    def covariates(self) -> Floats:
-        """[rows, covariates], NaN where missing. A column of words becomes indicator columns."""
-        columns = []
-        for name, cells in self.rows.columns.items():
-            missing = is_missing(cells)
-            if not np.isnan(self.rows.numbers(name, lenient=True)).all():
-                values = self.rows.numbers(name)
-                self.rows.require(~np.isinf(values), name, "is infinite. Correct it, or write NA.")
-                columns.append(np.where(values == _MISSING_PHENOTYPE, np.nan, values))
-                continue
-            words = np.array(cells.to_pylist())
-            levels = np.unique(words[~missing])
-            if not 0 < len(levels) <= 200:
-                raise InputError(
-                    f"{self.path}: column {name} has {len(levels):,} categories; a covariate may "
-                    "have 1 to 200. Remove the column."
-                )
-            columns += [np.where(missing, np.nan, words == level) for level in levels]
-        if not columns:
+    def _measurements(self, column: str) -> Floats:
+        """NaN where missing, which PLINK also writes as -9."""
+        values = self.rows.numbers(column)
+        self.rows.require(~np.isinf(values), column, "is infinite. Correct it, or write NA.")
+        coded = values == _PLINK_MISSING
+        near = values[~coded & (abs(values - _PLINK_MISSING) <= 1)]
+        # Among fractions, a true -9 is too rare for its loss to matter.
+        if len(near) and not (near % 1).any():
+            problem = (
+                "may be a value or PLINK's code for missing. Write NA where it is missing, "
+                "or add a constant to the column."
+            )
+            self.rows.require(~coded, column, problem)
+        values = np.where(coded, np.nan, values)
+        coded = np.isin(values, _OTHER_MISSING_CODES)
+        rest = values[~coded & ~np.isnan(values)]
+        if len(rest):
+            far = (values < rest.min() - np.ptp(rest)) | (values > rest.max() + np.ptp(rest))
+            problem = "is far from all other values, and looks like a code for missing. Write NA."
+            self.rows.require(~(coded & far), column, problem)
+        return values
+
+    def covariate_names(self, trait: str | None) -> list[str]:
+        others = [self.find(trait or ""), *(self.find(*names) for names in PARENT_NAMES)]
+        names = [name for name in self.rows.columns if name not in others]
+        if not names:
             raise InputError(f"{self.path}: the table has IDs but no covariates. Add them.")
-        return np.column_stack(columns)
+        return names
+
+    def covariate(self, name: str) -> Floats:
+        """[rows, 1], or for words [rows, categories] of indicators. NaN where missing."""
+        missing = is_missing(self.rows[name])
+        numbers = self.rows.numbers(name, lenient=True)
+        if (~np.isnan(numbers) & (numbers != _PLINK_MISSING)).any():
+            return self._measurements(name)[:, None]
+        missing = missing | (numbers == _PLINK_MISSING)
+        words = pc.utf8_lower(self.rows[name])
+        levels = pc.unique(words.filter(~missing)).sort()
+        if not len(levels):
+            raise InputError(f"{self.path}: column {name} has no values. Remove it.")
+        if len(levels) > min(_MOST_CATEGORIES, len(words) / 2):
+            raise InputError(
+                f"{self.path}: column {name} holds text with {len(levels):,} different values, "
+                "too many for categories. Write plain numbers, or remove the column."
+            )
+        indicators = index_in(words, levels)[:, None] == np.arange(len(levels))
+        return np.where(missing[:, None], np.nan, indicators)
 
 
-def _read(table: TextTable) -> SampleTable:
-    id_column, family_column = table.column(*_ID_NAMES), table.find("fid")
-    names = [name for name in table.columns if name and table.find(name)]
-    rows = table.read(names)
-    skipped = (id_column, family_column, table.find("sid"))
+def _has_id(cells: list[str]) -> bool:
+    return not set(ID_NAMES).isdisjoint(map(plain_name, cells)) and cells[0] != "#"
+
+
+def _read(table: TextTable, wanted: Collection[str] | None) -> SampleTable:
+    id_column, family_column = table.column(*ID_NAMES), table.find("fid", "family_id", "familyid")
+    keys = [name for name in (family_column, id_column) if name]
+    if wanted is None:
+        wanted = [name for name in table.columns if name not in (*keys, table.find("sid"))]
+    names = list(dict.fromkeys(filter(None, map(table.find, filter(None, wanted)))))
+    rows = table.read(dict.fromkeys([*keys, *names]))
     return SampleTable(
         path=table.path,
         sha256=table.source.sha256,
         ids=rows[id_column].to_pylist(),
         families=rows[family_column].to_pylist() if family_column else None,
-        rows=Rows(rows.path, rows.lines, {n: rows[n] for n in names if n not in skipped}),
+        rows=Rows(rows.path, rows.lines, {name: rows[name] for name in names}),
+        header=table.columns,
     )
 
 
-def read_sample_table(path: str) -> SampleTable:
-    def eigenvectors(cells: list[str]) -> list[str] | None:
-        # PLINK 1 writes its principal components without a header.
-        if path.endswith(".eigenvec") and len(cells) > 2:
+def read_sample_table(path: str, wanted: Collection[str] | None) -> SampleTable:
+    """Only the `wanted` columns that it has, as a biobank's table can have thousands."""
+
+    def plink_columns(cells: list[str]) -> list[str] | None:
+        # PLINK 1 writes these without a header.
+        if path.endswith(".eigenvec") and len(cells) > 2 and cells[-1][-1].isdigit():
             return ["FID", "IID", *(f"PC{number}" for number in range(1, len(cells) - 1))]
-        return None
+        return fam_columns(cells) if path.endswith(".fam") else None
 
-    return _read(TextTable(path, _has_id, _EXPECTED, eigenvectors, checksum=True))
+    return _read(TextTable(path, _has_id, _EXPECTED, plink_columns, checksum=True), wanted)
 
 
-def read_keep_file(path: str, known: set[str]) -> SampleTable:
-    """One ID a line, or FID and IID as PLINK has them. `known` IDs tell a title from a row."""
+def read_keep_file(path: str, ids: Sequence[str], families: Sequence[str] | None) -> SampleTable:
+    """One ID a line, or FID and IID as PLINK has them. The known `ids` tell a title from a row."""
+    known = set(ids)
 
     def name_columns(cells: list[str]) -> list[str] | None:
-        if len(cells) > 1 and cells[1] in known:
-            return ["FID", "IID"]
-        return ["IID"] if cells[0] in known else None
+        return None if known.isdisjoint(cells[:2]) else ["FID", "IID"][-len(cells) :]
 
     def is_header(cells: list[str]) -> bool:
-        return len(cells[0].split()) == 1 and known.isdisjoint(cells) and _has_id(cells[:2])
+        return known.isdisjoint(cells) and _has_id(cells)
 
-    expected = "None of its first IDs is among the genotypes' samples. List one IID a line."
+    expected = "None of its IDs is among the genotypes' samples. List one IID a line."
     table = TextTable(
         path, is_header, expected, name_columns, checksum=True, surplus_cells=True, titles=None
     )
-    found = _read(table)
+    found = _read(table, [])
     if table.has_header:
         return found
     # Lines above the first known ID are unknown IDs, which must be reported like any other.
-    above = [line.split() for line in table.preamble if not line.startswith("#")]
-    above = [cells for cells in above if len(cells) == len(table.columns)]
-    families = found.families and [*found.families, *(cells[0] for cells in above)]
-    ids = [*found.ids, *(cells[-1] for cells in above)]
-    return SampleTable(path, found.sha256, ids, families, found.rows)
+    above = [table.cells_of(line) for line in table.preamble if not line.startswith("#")]
+    above = [cells for cells in above if sum(map(bool, cells)) >= len(table.columns)]
+    if found.families is None:
+        return replace(found, ids=[cells[0] for cells in above] + found.ids)
+    first = [cells[0] for cells in above] + found.families
+    second = [cells[1] for cells in above] + found.ids
+    in_first, in_second = known.intersection(first), known.intersection(second)
+    pairs = set(zip(first, second, strict=True))
+    if in_first <= in_second or (
+        families and not pairs.isdisjoint(zip(families, ids, strict=True))
+    ):
+        return replace(found, ids=second, families=first)
+    if in_second <= in_first:
+        return replace(found, ids=first, families=None)
+    raise InputError(
+        f"{path}: its first two columns both hold sample IDs. List one ID a line, or add a header "
+        "that calls the right column IID."
+    )
