@@ -14,7 +14,7 @@ OR = repr(math.exp(0.25))
 
 
 def table_file(folder, text, name="table.txt"):
-    """`text` has | for a line break and _ _ for an empty cell, and spaces for tabs."""
+    """`text` has | for a line break, a space for a tab and ~ for an empty cell."""
     lines = [x if x.startswith("# ") else x.replace(" ", "\t") for x in text.split("|")]
     (folder / name).write_text("\n".join(lines).replace("~", "") + "\n")
     return str(folder / name)
@@ -25,9 +25,11 @@ def read(folder, text, mapping=None, *, is_score=False):
     return reader.read(Workers(1), is_score=is_score)
 
 
-# Each says that a copy of G, against A, at 1:100 adds 0.25. A ~ is an empty cell.
+# Each says that a copy of G, against A, at 1:100 adds 0.25.
 LAYOUTS = [
-    ("PGS Catalog", "joint", None, None, "rsID effect_allele reference_allele effect_weight|rs1 G A .25"),
+    ("PGS Catalog", "joint", None, None,
+     "rsID effect_allele reference_allele effect_weight|"
+     "rs1 G A .25"),
     ("PGS Catalog", "joint", None, None, f"chr_name chr_position effect_allele OR|1 100 G {OR}"),
     ("PGS Catalog", "joint", None, None, f"#pgs_id=P|rsID effect_allele HR|rs1 G {OR}"),
     ("PGS Catalog", "joint", None, None, f"rsID effect_allele effect_weight OR|rs1 G ~ {OR}"),
@@ -37,18 +39,43 @@ LAYOUTS = [
     ("PLINK --score", "joint", None, None, "rs1 G 0.25"),
     ("PLINK --score", "joint", None, None, "SNP A1 BETA|rs1 G 0.25"),
     ("PLINK --score", "joint", None, None, "chr1:100:A:G G 0.25"),
-    ("SBayesR", "joint", None, None, "Id Name Chrom Position A1 A2 A1Frq A1Effect SE PIP|1 rs1 1 100 G A .3 .25 .1 1"),
-    ("GCTA-COJO", "joint", 0.1, 500, "Chr SNP bp refA freq b se p n freq_geno bJ bJ_se pJ LD_r|1 rs1 100 G .3 9 9 .1 500 .3 .25 .1 .1 0"),
+    ("SBayesR", "joint", None, None,
+     "Id Name Chrom Position A1 A2 A1Frq A1Effect SE PIP|"
+     "1 rs1 1 100 G A .3 .25 .1 1"),
+    ("GCTA-COJO", "joint", 0.1, 500,
+     "Chr SNP bp refA freq b se p n freq_geno bJ bJ_se pJ LD_r|"
+     "1 rs1 100 G .3 9 9 .1 500 .3 .25 .1 .1 0"),
     ("GCTA .ma", "marginal", 0.1, 500, "SNP A1 A2 freq b se p N|rs1 G A .3 .25 .1 .1 500"),
-    ("GWAS-SSF", "marginal", 0.1, 500, "chromosome base_pair_location effect_allele other_allele beta standard_error effect_allele_frequency p_value n|1 100 G A .25 .1 #NA .1 500"),
-    ("GWAS-SSF", "marginal", 0.1, None, f"chromosome base_pair_location effect_allele other_allele beta odds_ratio standard_error p_value|1 100 G A NA {OR} .1 .1"),
-    ("PLINK 2 --glm", "marginal", 0.1, 500, "#CHROM POS ID REF ALT A1 TEST OBS_CT BETA SE T_STAT P|1 100 rs1 G A G ADD 500 .25 .1 2 .1"),
-    ("PLINK 2 --glm", "marginal", 0.1, 500, f"#CHROM POS ID REF ALT PROVISIONAL_REF? A1 OMITTED A1_FREQ FIRTH? TEST OBS_CT OR LOG(OR)_SE Z_STAT P ERRCODE|1 100 rs1 A G N G A .3 N ADD 500 {OR} .1 2 .1 ."),
-    ("REGENIE", "marginal", 0.1, 500, "CHROM GENPOS ID ALLELE0 ALLELE1 A1FREQ N TEST BETA SE CHISQ LOG10P EXTRA|1 100 rs1 A G .3 500 ADD .25 .1 2 1 NA"),
-    ("SAIGE", "marginal", 0.1, 500, "CHR POS MarkerID Allele1 Allele2 AF_Allele2 BETA SE Tstat p.value N_case N_ctrl|1 100 rs1 A G .3 .25 .1 2 .1 100 400"),
-    ("BOLT-LMM", "marginal", 0.1, None, "SNP CHR BP GENPOS ALLELE1 ALLELE0 A1FREQ BETA SE P_BOLT_LMM_INF|rs1 1 100 7 G A .3 .25 .1 .1"),
-    ("METAL", "marginal", 0.1, None, "MarkerName Allele1 Allele2 Effect StdErr P-value Direction|1:100 g a .25 .1 .1 ++"),
-    ("fastGWA", "marginal", 0.1, 500, "CHR SNP POS A1 A2 N AF1 BETA SE P|1 rs1 100 G A 500 .3 .25 .1 .1"),
+    ("GWAS-SSF", "marginal", 0.1, 500,
+     "chromosome base_pair_location effect_allele other_allele beta standard_error "
+     "effect_allele_frequency p_value n|"
+     "1 100 G A .25 .1 #NA .1 500"),
+    ("GWAS-SSF", "marginal", 0.1, None,
+     "chromosome base_pair_location effect_allele other_allele beta odds_ratio "
+     "standard_error p_value|"
+     f"1 100 G A NA {OR} .1 .1"),
+    ("PLINK 2 --glm", "marginal", 0.1, 500,
+     "#CHROM POS ID REF ALT A1 TEST OBS_CT BETA SE T_STAT P|"
+     "1 100 rs1 G A G ADD 500 .25 .1 2 .1"),
+    ("PLINK 2 --glm", "marginal", 0.1, 500,
+     "#CHROM POS ID REF ALT PROVISIONAL_REF? A1 OMITTED A1_FREQ FIRTH? TEST OBS_CT OR "
+     "LOG(OR)_SE Z_STAT P ERRCODE|"
+     f"1 100 rs1 A G N G A .3 N ADD 500 {OR} .1 2 .1 ."),
+    ("REGENIE", "marginal", 0.1, 500,
+     "CHROM GENPOS ID ALLELE0 ALLELE1 A1FREQ N TEST BETA SE CHISQ LOG10P EXTRA|"
+     "1 100 rs1 A G .3 500 ADD .25 .1 2 1 NA"),
+    ("SAIGE", "marginal", 0.1, 500,
+     "CHR POS MarkerID Allele1 Allele2 AF_Allele2 BETA SE Tstat p.value N_case N_ctrl|"
+     "1 100 rs1 A G .3 .25 .1 2 .1 100 400"),
+    ("BOLT-LMM", "marginal", 0.1, None,
+     "SNP CHR BP GENPOS ALLELE1 ALLELE0 A1FREQ BETA SE P_BOLT_LMM_INF|"
+     "rs1 1 100 7 G A .3 .25 .1 .1"),
+    ("METAL", "marginal", 0.1, None,
+     "MarkerName Allele1 Allele2 Effect StdErr P-value Direction|"
+     "1:100 g a .25 .1 .1 ++"),
+    ("fastGWA", "marginal", 0.1, 500,
+     "CHR SNP POS A1 A2 N AF1 BETA SE P|"
+     "1 rs1 100 G A 500 .3 .25 .1 .1"),
     ("plain table", "causal", None, None, "#effects_kind=causal|chr pos EA NEA beta|1 100 G A .25"),
 ]  # fmt: skip
 

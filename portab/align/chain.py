@@ -93,7 +93,8 @@ def read_chain(path: str) -> Chain:
             new += chromosome_number(new_name) << 32
         if old != end or not segments:
             raise ValueError
-        columns = np.array(segments, np.int64).T.copy()
+        # Some files list every chain twice, for 1 and for chr1.
+        columns = np.array(sorted(set(segments)), np.int64).T.copy()
     except (ValueError, OverflowError):
         raise InputError(
             f"{path}, line {number}: this is not a chain file, or it is truncated. "

@@ -62,12 +62,24 @@ def placements(table: EffectTable, build: str | None, chains: Sequence[Chain]) -
                 Placement(route, their_build, certain, pairs, status, by_id, np.zeros(0, np.int64))
             )
     if certain_ones := [each for each in written if each.certain]:
-        return certain_ones[:1]
-    found = [each for each in written if None in (each.build, build)]
+        return [_with_anchors(certain_ones[0])]
+    found = [_with_anchors(each) for each in written if None in (each.build, build)]
     for each in written:
         for chain in _fitting(chains, each.build, build):
             found.append(_lifted(table, each, chain, build))
     return sorted(found, key=lambda each: not each.certain)
+
+
+def _with_anchors(written: Placement) -> Placement:
+    """The Catalog often puts an indel at its first changed base, where a VCF has the one before."""
+    if written.route != HARMONIZED or not written.pairs.is_indel.any():
+        return written
+    indels = written.pairs.is_indel & (written.status == Status.USED)
+    rows = np.flatnonzero(indels)
+    pairs = written.pairs.take(np.concatenate([np.arange(len(indels)), rows]))
+    pairs.loci[len(indels) :] -= 1
+    ref_form = np.full(len(pairs.loci), ANY_REF, np.int8)
+    return replace(written, pairs=pairs, by_id=indels, second_rows=rows, ref_form=ref_form)
 
 
 def _fitting(chains: Sequence[Chain], old: str | None, new: str | None) -> list[Chain]:
@@ -99,7 +111,7 @@ def _lifted(table: EffectTable, written: Placement, chain: Chain, build: str | N
     longer = np.flatnonzero(minus & ~old.is_snp & (status == Status.USED))
     indels = longer[old.is_indel[longer]]
     pairs = pairs.take(np.concatenate([np.arange(len(loci)), indels]))
-    ref_form = np.full(len(pairs.loci), ANY_REF)
+    ref_form = np.full(len(pairs.loci), ANY_REF, np.int8)
     second_of = dict(zip(indels.tolist(), range(len(loci), len(pairs.loci)), strict=True))
     for row in longer.tolist():
         texts = (table.rows.effect_allele[row].as_py(), table.rows.other_allele[row].as_py())

@@ -22,6 +22,7 @@ Recogniser = Callable[[list[str]], bool]
 Namer = Callable[[list[str]], list[str] | None]
 
 MOST_COLUMNS = 20_000
+_MOST_LINES_IN_CELL = 20
 _SEPARATORS = ("\t", ",", ";", "|", " ")
 _UNIT_SEPARATOR = "\x1f"
 
@@ -119,8 +120,8 @@ class TextTable:
                 f"{self.path}, line {line}: this is not UTF-8 text. Save the table as UTF-8."
             ) from None
 
-    def fills_columns(self, line: str) -> bool:
-        return sum(map(bool, _split(line, self._separator))) >= len(self.columns)
+    def cells_of(self, line: str) -> list[str]:
+        return _split(line, self._separator)
 
     def find(self, *names: str) -> str | None:
         """The column called by the first of these names that the table has."""
@@ -146,7 +147,19 @@ class TextTable:
     ) -> Iterator[Result]:
         """Convert the rows block by block, so that the text never has to fit in memory."""
         wanted = list(dict.fromkeys(names))
-        return workers.map(lambda each: convert(self._parse(wanted, *each)), self._numbered())
+
+        def work(numbered: tuple[bytes, Indices, bool]) -> Result:
+            block, lines, unfinished = numbered
+            try:
+                return convert(self._parse(wanted, block, lines))
+            except InputError as error:
+                if unfinished and "truncated" not in str(error):
+                    raise InputError(
+                        f"{error} The file ends there, and may be truncated."
+                    ) from None
+                raise
+
+        return workers.map(work, self._numbered())
 
     def read(self, names: Iterable[str]) -> Rows:
         names = list(names)
@@ -154,14 +167,15 @@ class TextTable:
         columns = {name: join_strings(part[name] for part in parts) for name in names}
         return Rows(self.path, np.concatenate([part.lines for part in parts]), columns)
 
-    def _numbered(self) -> Iterator[tuple[bytes, Indices]]:
+    def _numbered(self) -> Iterator[tuple[bytes, Indices, bool]]:
+        """Each block, its line numbers, and whether it is a last line without a newline."""
         line = self._first_line
         for block in self._blocks:
             count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            if not self.source.ends_in_newline and count:
-                last = block[:-1].rpartition(b"\n")[2].decode(errors="replace")
-                self.last_row_is_short = len(_split(last, self._separator)) < len(self.columns)
-            yield block, np.arange(line, line + count)
+            if unfinished := not self.source.ends_in_newline and count == 1:
+                last = block[:-1].decode(errors="replace")
+                self.last_row_is_short = len(self.cells_of(last)) < len(self.columns)
+            yield block, np.arange(line, line + count), unfinished
             line += count
 
     def _parse(self, names: list[str], block: bytes, lines: Indices) -> Rows:
@@ -194,13 +208,29 @@ class TextTable:
         """Give every line the header's number of cells, where that leaves no doubt."""
         width, mended = len(self.columns), []
         text = self._text(block, lines[0] if len(lines) else 0).replace(_UNIT_SEPARATOR, " ")
-        for number, line in zip(lines.tolist(), text.split("\n"), strict=False):
-            comment = line.startswith("#") and not line.startswith(("#NA", "#N/A"))
-            cells = [] if comment else _split(line, self._separator)
+        texts = text.split("\n")
+        for place, number in enumerate(lines.tolist()):
+            if texts[place].count('"') % 2 and self._separator != " ":
+                self._join_quoted(texts, place)
+            line = texts[place]
+            comment = line.startswith(("#", "```")) and not line.startswith(("#NA", "#N/A"))
+            cells = [] if comment else self.cells_of(line)
             if cells and len(cells) != width:
                 cells = self._fit(cells, line, number, last_used)
             mended.append(_UNIT_SEPARATOR.join(cells) + "\n")
         return "".join(mended).encode()
+
+    def _join_quoted(self, texts: list[str], start: int) -> None:
+        """Put a row whose quoted cell holds line breaks on its first line."""
+        width = len(self.columns)
+        for end in range(start + 1, min(len(texts), start + _MOST_LINES_IN_CELL)):
+            if texts[end].count('"') % 2:
+                parts = texts[start : end + 1]
+                # Two stray quotes must not swallow the rows between them.
+                whole_rows = sum(part.count(self._separator) + 1 >= width for part in parts)
+                if whole_rows < 2 and len(self.cells_of(" ".join(parts))) == width:
+                    texts[start : end + 1] = [" ".join(parts), *[""] * (end - start)]
+                return
 
     def _fit(self, cells: list[str], line: str, number: int, last_used: int) -> list[str]:
         width = len(self.columns)
@@ -211,7 +241,8 @@ class TextTable:
         if self._separator == "\t" and len(line.split()) == width:
             return line.split()
         # Editors strip trailing tabs. Between spaces, though, any cell could be the missing one.
-        if min(last_used, 3) < len(cells) < width and self._separator != " ":
+        short = min(last_used, 3) < len(cells) < width
+        if short and self._separator != " " and not line.count('"') % 2:
             return cells + [""] * (width - len(cells))
         raise InputError(
             f"{self.path}, line {number}: {len(cells)} cells where the table has {width} columns. "

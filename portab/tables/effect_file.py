@@ -76,12 +76,13 @@ class EffectFile:
         return numbered or layouts.headerless_columns(cells)
 
     def _refuse_unread_header(self) -> None:
-        """A line as wide as the rows is an unknown header or a faulty row, not a title."""
+        """A line that is as wide as the rows, or has an allele, is no title to pass over."""
         table = self.table
         if table.has_header:
             return
         for number, line in enumerate(table.preamble, 1):
-            if not line.startswith("#") and table.fills_columns(line):
+            cells = [] if line.startswith("#") else list(filter(None, table.cells_of(line)))
+            if len(cells) >= len(table.columns) or any(map(layouts.is_bases, cells[1:])):
                 raise InputError(
                     f"{self.path}, line {number}: {line[:80]!r} is neither a known header nor a "
                     f"row like the rest. {_EXPECTED}"
@@ -161,7 +162,8 @@ class EffectFile:
         effect_allele = rows[self.roles["effect_allele"]]
         n = None if is_score else self._optional(rows, "n")
         if n is None and not is_score and {"cases", "controls"} <= set(self.roles):
-            n = np.add(*(rows.numbers(self.roles[role]) for role in ("cases", "controls")))
+            counts = (self.roles[role] for role in ("cases", "controls"))
+            n = np.add(*(rows.numbers(name, counts=True, lenient=True) for name in counts))
         ids = self._first_filled(rows, "id", "author_id")
         return EffectRows(
             lines=rows.lines,

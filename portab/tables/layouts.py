@@ -150,8 +150,12 @@ LEAST_DRAWS = 20
 DRAW = re.compile(r"(?:(?:beta|effect|posterior)_)?draw_?\d+")
 
 
+def is_bases(cell: str) -> bool:
+    return bool(re.fullmatch("[ACGT]+|[acgt]", cell))
+
+
 def _is_allele(cell: str) -> bool:
-    return bool(re.fullmatch(r"[ACGTN]+|[DIR*-]|<\w+>|TRUE", cell, re.IGNORECASE))
+    return is_bases(cell.upper()) or bool(re.fullmatch(r"[DIRN*-]|<\w+>|TRUE", cell))
 
 
 def _is_number(cell: str) -> bool:
