@@ -1,5 +1,6 @@
 """Allele pairs in a form that compares as integers, however a file spells or pads them."""
 
+import zlib
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from portab.files.cells import cell_lengths, first_bytes
 
 UNKNOWN = 0
 _BASES = {"A": 1, "C": 2, "G": 3, "T": 4}
-_CODE_OF_BYTE = np.full(256, -1)
+_CODE_OF_BYTE = np.full(256, -1, np.int32)
 for _base, _code in _BASES.items():
     _CODE_OF_BYTE[[ord(_base), ord(_base.lower())]] = _code
 _CODE_OF_BYTE[[0, ord("."), ord("0")]] = UNKNOWN
@@ -27,10 +28,10 @@ class AllelePairs:
     """
 
     loci: Indices
-    first: Indices
-    second: Indices
-    first_written: Indices
-    second_written: Indices
+    first: Array
+    second: Array
+    first_written: Array
+    second_written: Array
 
     def take(self, rows: Array) -> "AllelePairs":
         return AllelePairs(*(getattr(self, each.name)[rows] for each in fields(self)))
@@ -62,13 +63,13 @@ def clean_allele(text: str) -> str | None:
 def allele_code(allele: str | None) -> int:
     if allele is None:
         return UNKNOWN
-    return _BASES.get(allele) or (hash(allele) & 0x3FFF_FFFF_FFFF_FFFF | 8)
+    return _BASES.get(allele) or (zlib.crc32(allele.encode()) >> 2) + 8
 
 
 EMPTY = allele_code("")
 
 
-def complement(codes: Indices) -> Indices:
+def complement(codes: Array) -> Array:
     return np.where((codes >= 1) & (codes <= 4), 5 - codes, codes)
 
 
@@ -90,7 +91,7 @@ def trim(first: str | None, second: str | None) -> tuple[int, str | None, str | 
 
 
 def encode_pairs(loci: Indices, first: Strings, second: Strings) -> AllelePairs:
-    codes = [_CODE_OF_BYTE.take(first_bytes(column)) for column in (first, second)]
+    codes = [_CODE_OF_BYTE[first_bytes(column)] for column in (first, second)]
     longer = (cell_lengths(first) > 1) | (cell_lengths(second) > 1)
     rows = np.flatnonzero(longer | ((codes[0] | codes[1]) < 0))
     if not len(rows):

@@ -1,12 +1,13 @@
 """Match one table's rows to one population's variants."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from portab.align.placement import HARMONIZED, LONG_REF, SHORT_REF, Placement, unplaced_status
 from portab.alleles import EMPTY, UNKNOWN, AllelePairs, complement
-from portab.arrays import Array, Indices, Mask, run_starts, spread
+from portab.arrays import Array, Indices, Mask, repeated, run_starts, runs, spread
 from portab.files.cells import index_in, is_missing
 from portab.genotypes.variants import Variants
 from portab.tables.effects import EffectTable
@@ -14,8 +15,10 @@ from portab.tables.status import Status
 
 WITNESSES = 20  # the SNPs that must match before a table's strand or allele order is trusted
 BY_ID = "ID"
+ROWS_AT_ONCE = 1 << 15
 # How well a row fits a variant; lower is better.
 _EXACT, _PARTLY, _FLIPPED, PARTLY_FLIPPED, _UNLIKE = range(5)
+_Tie = tuple[int, list[tuple[int, bool]]]  # a row, and its variants with whether it counts REF
 
 
 @dataclass(frozen=True)
@@ -46,28 +49,36 @@ class Match:
 
 
 def match_positions(table: EffectTable, placement: Placement, variants: Variants) -> Match:
-    rows = np.concatenate([np.arange(len(table)), placement.second_rows])
-    candidates, entries = _same_key(placement.pairs.loci, variants.pairs.loci)
-    if placement.ref_form is not None:
-        form, short = placement.ref_form[candidates], variants.pairs.first[entries] == EMPTY
-        keep = np.flatnonzero(form != np.where(short, LONG_REF, SHORT_REF))
-        keep = keep[np.argsort(rows[candidates[keep]], kind="stable")]
-        candidates, entries = candidates[keep], entries[keep]
-    status = np.where(placement.status == Status.USED, Status.ABSENT, placement.status)
-    unmatched = _unmatched(placement.route, placement.build, placement.lifted, status)
-    return _best(table, variants, unmatched, rows[candidates], placement.pairs, candidates, entries)
+    status = np.where(placement.status == Status.USED, np.uint8(Status.ABSENT), placement.status)
+    match = _unmatched(placement.route, placement.build, placement.lifted, status)
+    lookup, seconds, ties = _Lookup(variants.pairs.loci), placement.second_rows, []
+    for rows in _stretches(table):
+        candidates = rows
+        if len(more := np.arange(*np.searchsorted(seconds, [rows[0], rows[-1] + 1]))):
+            order = np.argsort(rows := np.append(rows, seconds[more]), kind="stable")
+            rows, candidates = rows[order], np.append(candidates, len(table) + more)[order]
+        places, entries = lookup.find(placement.pairs.loci[candidates])
+        if placement.ref_form is not None:
+            unfit = np.where(variants.pairs.first[entries] == EMPTY, LONG_REF, SHORT_REF)
+            keep = placement.ref_form[candidates[places]] != unfit
+            places, entries = places[keep], entries[keep]
+        ties += _best(variants, match, rows[places], placement.pairs, candidates[places], entries)
+    return _settle(table, variants, match, ties)
 
 
 def match_ids(table: EffectTable, variants: Variants) -> Match:
     keys = index_in(table.rows.ids, variants.ids)
     nameless = is_missing(table.rows.ids)
     keys[nameless] = -1
-    rows, entries = _same_key(keys, index_in(variants.ids, variants.ids))
     status = np.where(nameless, Status.NO_POSITION, Status.ABSENT)
     if table.rows.loci is not None:
         status[unplaced_status(table.rows.loci) == Status.NOT_AUTOSOMAL] = Status.NOT_AUTOSOMAL
-    unmatched = _unmatched(BY_ID, None, False, status)
-    return _best(table, variants, unmatched, rows, table.shifts, rows, entries)
+    match = _unmatched(BY_ID, None, False, status)
+    lookup, ties = _Lookup(index_in(variants.ids, variants.ids)), []
+    for rows in _stretches(table):
+        places, entries = lookup.find(keys[rows])
+        ties += _best(variants, match, rows[places], table.shifts, rows[places], entries)
+    return _settle(table, variants, match, ties)
 
 
 def fill_in(match: Match, by_id: Match, allowed: Mask) -> Match:
@@ -83,18 +94,33 @@ def _unmatched(route: str, build: str | None, lifted: bool, status: Array) -> Ma
     return Match(route, build, lifted, status.astype(np.uint8), variant, np.zeros(count, bool), fit)
 
 
-def _same_key(keys: Indices, listed: Indices) -> tuple[Indices, Indices]:
-    """Every pair of places with equal keys, by ascending place in `keys`."""
-    if len(listed) and (listed[1:] > listed[:-1]).all():
-        places = (
-            np.arange(len(keys)) if np.array_equal(keys, listed) else np.searchsorted(listed, keys)
-        )
-        found = np.flatnonzero(listed.take(places, mode="clip") == keys)
-        return found, places[found]
-    order = np.argsort(listed, kind="stable")
-    first = np.searchsorted(listed[order], keys)
-    counts = np.searchsorted(listed[order], keys + 1) - first
-    return np.repeat(np.arange(len(keys)), counts), order[spread(first, counts)]
+def _stretches(table: EffectTable) -> Iterator[Indices]:
+    """Few enough rows at a time for their temporaries to stay in the cache."""
+    for start in range(0, len(table), ROWS_AT_ONCE):
+        yield np.arange(start, min(start + ROWS_AT_ONCE, len(table)))
+
+
+class _Lookup:
+    def __init__(self, listed: Indices) -> None:
+        self._order = self._starts = None
+        if not (listed[1:] >= listed[:-1]).all():
+            self._order = np.argsort(listed, kind="stable")
+            listed = listed[self._order]
+        if (listed[1:] == listed[:-1]).any():
+            self._starts = np.append(run_starts(listed), len(listed))
+            listed = listed[self._starts[:-1]]
+        self._keys = listed if len(listed) else np.array([-2])
+
+    def find(self, keys: Indices) -> tuple[Indices, Indices]:
+        """Every pair of places, in `keys` and in the list, with equal keys; the first ascend."""
+        low, high = np.searchsorted(self._keys, [keys.min(), keys.max()])
+        entries = low + np.searchsorted(self._keys[low:high], keys)
+        places = np.flatnonzero(self._keys.take(entries, mode="clip") == keys)
+        entries = entries[places]
+        if self._starts is not None:
+            counts = self._starts[entries + 1] - self._starts[entries]
+            places, entries = np.repeat(places, counts), spread(self._starts[entries], counts)
+        return places, entries if self._order is None else self._order[entries]
 
 
 def _compare(ours: AllelePairs, variants: Variants, entries: Indices) -> tuple[Array, Mask]:
@@ -131,14 +157,13 @@ def _compare(ours: AllelePairs, variants: Variants, entries: Indices) -> tuple[A
 
 
 def _best(
-    table: EffectTable,
     variants: Variants,
     match: Match,
     rows: Indices,
     pairs: AllelePairs,
     candidates: Indices,
     entries: Indices,
-) -> Match:
+) -> list[_Tie]:
     """Fill in `match` from pairs of `rows` (ascending) and `entries` of the variants."""
     effect, other = pairs.first[candidates], pairs.second[candidates]
     ref, alt = variants.pairs.first[entries], variants.pairs.second[entries]
@@ -146,20 +171,25 @@ def _best(
     exact = (counts_ref | (effect == alt) & (other == ref)) & (effect != other)
     fit = np.zeros(len(rows), np.uint8)
     rest = np.flatnonzero(~exact | (effect == UNKNOWN) | (other == UNKNOWN))
-    fit[rest], counts_ref[rest] = _compare(pairs.take(candidates[rest]), variants, entries[rest])
+    if len(rest):
+        ours = pairs.take(candidates[rest])
+        fit[rest], counts_ref[rest] = _compare(ours, variants, entries[rest])
 
     match.status[rows] = Status.ALLELE_MISMATCH
     good = fit != _UNLIKE
-    starts = run_starts(rows)
-    if len(starts) < len(rows):
+    rivals = (rows[1:] == rows[:-1]).any()
+    if rivals:
+        starts = run_starts(rows)
         good &= fit == np.repeat(np.minimum.reduceat(fit, starts), np.diff(starts, append=len(fit)))
     if not good.all():
         rows, entries, counts_ref, fit = rows[good], entries[good], counts_ref[good], fit[good]
     match.status[rows], match.variant[rows] = Status.USED, entries
     match.counts_ref[rows], match.fit[rows] = counts_ref, fit
-    if len(starts) < len(good) or variants.pairs.is_indel.any():
-        _settle_rivals(table, variants, match, rows, entries, counts_ref)
-    return match
+    if not rivals:
+        return []
+    tied = np.flatnonzero(repeated(rows))
+    options = list(zip(entries[tied].tolist(), counts_ref[tied].tolist(), strict=True))
+    return [(int(rows[tied[run.start]]), options[run]) for run in runs(rows[tied])]
 
 
 def expected_refs(table: EffectTable, variants: Variants, match: Match) -> Array:
@@ -177,27 +207,21 @@ def same_id(table: EffectTable, row: int, variants: Variants, entry: int) -> boo
     return name not in ("", ".") and bool(name == variants.ids[entry].as_py())
 
 
-def _settle_rivals(
-    table: EffectTable,
-    variants: Variants,
-    match: Match,
-    rows: Indices,
-    entries: Indices,
-    counts_ref: Mask,
-) -> None:
+def _settle(table: EffectTable, variants: Variants, match: Match, ties: list[_Tie]) -> Match:
     """Choose where a row fits several variants, or two rows fit one indel from opposite sides."""
-    expected, indel = expected_refs(table, variants, match), variants.pairs.is_indel
-    starts = run_starts(rows)
-    sizes = np.diff(starts, append=len(rows))
-    for start, size in zip(starts[sizes > 1].tolist(), sizes[sizes > 1].tolist(), strict=True):
-        row, tied = rows[start], list(range(start, start + size))
-        if counts_ref[tied].all() and len(set(variants.site[entries[tied]])) == 1:
+    indel = variants.pairs.is_indel
+    if not (ties or indel.any()):
+        return match
+    expected = expected_refs(table, variants, match)
+    for row, tied in ties:
+        if all(ref for _, ref in tied) and len({variants.site[entry] for entry, _ in tied}) == 1:
             tied = tied[:1]  # each counts the one REF allele of the site
-        tied = [each for each in tied if same_id(table, row, variants, entries[each])] or tied
-        if len(tied) > 1 and indel[entries[tied]].all():
-            tied = [each for each in tied if counts_ref[each] == expected[row]]
+        else:
+            tied = [each for each in tied if same_id(table, row, variants, each[0])] or tied
+        if len(tied) > 1 and all(indel[entry] for entry, _ in tied):
+            tied = [(entry, ref) for entry, ref in tied if ref == expected[row]]
         if len(tied) == 1:
-            match.variant[row], match.counts_ref[row] = entries[tied[0]], counts_ref[tied[0]]
+            match.variant[row], match.counts_ref[row] = tied[0]
         else:
             match.status[row], match.variant[row] = Status.AMBIGUOUS, -1
 
@@ -211,3 +235,4 @@ def _settle_rivals(
         by_habit = match.variant[row] not in claimed and match.counts_ref[row] == expected[row]
         if row not in named and not by_habit:
             match.status[row], match.variant[row] = Status.MIRROR_INDEL, -1
+    return match

@@ -56,7 +56,8 @@ def placements(table: EffectTable, build: str | None, chains: Sequence[Chain]) -
         if loci is not None and (status := unplaced_status(loci)).min(initial=1) == Status.USED:
             # Where the Catalog could not map a row, its ID is in doubt as well.
             by_id = (status == Status.NO_POSITION) & (route != HARMONIZED)
-            pairs = replace(table.shifts, loci=loci + table.shifts.loci)
+            moves = table.shifts.loci
+            pairs = replace(table.shifts, loci=loci + moves if moves.any() else loci)
             certain = build is not None and build == their_build
             written.append(
                 Placement(route, their_build, certain, pairs, status, by_id, np.zeros(0, np.int64))

@@ -48,7 +48,7 @@ def align_score(
 
     def marked(located: Located, rows: Mask) -> Mask:
         marks = np.zeros(variants + 1, bool)  # the spare last place takes the rows without one
-        marks[located.variant[rows]] = True
+        marks[located.variant[_where(rows)]] = True
         marks[-1] = False
         return marks
 
@@ -81,7 +81,7 @@ def align_score(
         leave_out(each, spoiled[score] | (no_effect & listed[score]), Status.LEFT_SCORE)
         leave_out(each, no_effect, Status.NO_EFFECT)
 
-    rows = {each: np.flatnonzero(status[each] == Status.USED) for each in status}
+    rows = {each: _where(status[each] == Status.USED) for each in status}
     used = np.zeros(variables, bool)
     for each in status:
         used[each.variable[rows[each]]] = True
@@ -111,7 +111,12 @@ def _pair_marginal(
     return (score.status == Status.USED) & (estimates[score.variable] != 1), status
 
 
-def _effects(located: Located, rows: Indices, place: Indices, count: int) -> Effects:
+def _where(chosen: Mask) -> Mask | slice:
+    """Choosing everything needs no copy."""
+    return slice(None) if chosen.all() else chosen
+
+
+def _effects(located: Located, rows: Mask | slice, place: Indices, count: int) -> Effects:
     table, places, sign = located.table.rows, place[located.variable[rows]], located.sign[rows]
 
     def total(values: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Located:
     status: Array
     lacking: Array  # bit p is set if population p is the cause of the status
     variable: Indices  # -1 unless USED
-    sign: Floats  # -1 where the row counts the variable's other allele
+    sign: Array  # -1 where the row counts the variable's other allele
 
     @property
     def variant(self) -> Indices:
@@ -59,35 +59,41 @@ def locate(
     distinct = list(dict.fromkeys(searches))
     parts = list(workers.map(lambda table: _keys(table, distinct), tables))
     # The last population's key nearly always settles the first's, so no sorting is needed.
-    partner = np.full(2 * len(distinct[-1].variants), -1)
-    for _, _, _, _, keys in parts:
-        partner[keys[-1]] = keys[0]
+    # The spare last place takes the key -1.
+    partner = np.full(2 * len(distinct[-1].variants) + 1, -1, np.int32)
+    for part in parts:
+        partner[part.keys[-1]] = part.keys[0]
     taken = np.flatnonzero(partner >= 0)
-    number = np.full(len(partner), -1)
-    number[taken] = np.arange(len(taken))
+    number = np.full(len(partner), -1, np.int32)
+    number[taken] = np.arange(len(taken), dtype=np.int32)
     others: dict[tuple[int, int], int] = {}
 
-    def finish(table: EffectTable, part: tuple[Array, ...]) -> Located:
-        status, lacking, rows, sign, keys = part
-        variable = np.full(len(table), -1)
-        variable[rows] = number[keys[-1]]
+    def finish(table: EffectTable, part: _Keyed) -> Located:
+        first, last = part.keys[0], part.keys[-1]
+        variable = number[last].astype(np.int64)
         if len(distinct) > 1:
-            for odd in np.flatnonzero(partner[keys[-1]] != keys[0]):
-                pair = (keys[0][odd], keys[-1][odd])
-                variable[rows[odd]] = others.setdefault(pair, len(taken) + len(others))
-        if len(distinct) < len(searches):
-            lacking *= 3
+            for row in np.flatnonzero(partner[last] != first):
+                variable[row] = others.setdefault((first[row], last[row]), len(taken) + len(others))
+        lacking = part.lacking * np.uint8(3 if len(distinct) < len(searches) else 1)
         matches = [search.match(table) for search in searches]
-        return _without_duplicates(Located(table, matches, status, lacking, variable, sign))
+        located = Located(table, matches, part.status, lacking, variable, part.sign)
+        return _without_duplicates(located)
 
     located = [finish(table, part) for table, part in zip(tables, parts, strict=True)]
     extra = np.array(list(others), np.int64).reshape(-1, 2).T
     keys = [np.append(partner[taken], extra[0]), np.append(taken, extra[1])]
-    return [Counted(each >> 1, (each & 1) == 1) for each in keys[-len(searches) :]], located
+    counted = [Counted(each >> 1, (each & 1) == 1) for each in keys[-len(distinct) :]]
+    return [counted[distinct.index(search)] for search in searches], located
 
 
-def _keys(table: EffectTable, searches: Sequence[Search]) -> tuple[Any, ...]:
-    """Status, lacking, the usable rows, sign, and each population's `2 * variant + ref`."""
+class _Keyed(NamedTuple):
+    status: Array
+    lacking: Array
+    sign: Array
+    keys: list[Array]  # for each population `2 * variant + ref`, or -1 unless the row is usable
+
+
+def _keys(table: EffectTable, searches: Sequence[Search]) -> _Keyed:
     matches = [search.match(table) for search in searches]
     status, lacking = table.rows.status.copy(), np.zeros(len(table), np.uint8)
     status[(status == Status.USED) & (table.shifts.first == UNKNOWN)] = Status.NO_ALLELE
@@ -103,20 +109,17 @@ def _keys(table: EffectTable, searches: Sequence[Search]) -> tuple[Any, ...]:
     if len(searches) > 1:
         status[_mirrored(searches, matches) & (status == Status.USED)] = Status.MIRROR_INDEL
 
-    rows = np.flatnonzero(status == Status.USED)
-    variants = [match.variant[rows] for match in matches]
-    joint = np.logical_or.reduce(
-        [each.variants.multiallelic[found] for each, found in zip(searches, variants, strict=True)]
-    )
-    negated = matches[-1].counts_ref[rows] & ~joint
-    sign = np.ones(len(table))
-    sign[rows] -= 2 * negated
+    usable = status == Status.USED
+    negated = matches[-1].counts_ref & usable
+    for search, match in zip(searches, matches, strict=True):
+        if search.variants.multiallelic.any():
+            negated &= ~search.variants.multiallelic[match.variant]
     keys = []
-    for search, match, found in zip(searches, matches, variants, strict=True):
-        ref = match.counts_ref[rows] ^ negated
-        found[ref] = search.variants.site[found[ref]]
-        keys.append(2 * found + ref)
-    return status, lacking, rows, sign, keys
+    for search, match in zip(searches, matches, strict=True):
+        ref, key = (match.counts_ref ^ negated) & usable, match.variant.astype(np.int32)
+        key[ref] = search.variants.site[key[ref]]
+        keys.append(np.where(usable, 2 * key + ref, -1))
+    return _Keyed(status, lacking, 1 - 2 * negated.view(np.int8), keys)
 
 
 def _mirrored(searches: Sequence[Search], matches: Sequence[Match]) -> Mask:
@@ -140,11 +143,13 @@ def _without_duplicates(located: Located) -> Located:
 
     Terms of one model that count the two alleles of a site do not disagree: they add up.
     """
-    rows = np.flatnonzero(located.variable >= 0)
+    usable, seen = located.variable >= 0, np.zeros(located.variable.max(initial=0) + 2, bool)
+    seen[located.variable] = True
+    if np.count_nonzero(seen[:-1]) == np.count_nonzero(usable):
+        return located
+    rows = np.flatnonzero(usable)
     variables = located.variable[rows]
     rows = rows[np.bincount(variables)[variables] > 1]
-    if not len(rows):
-        return located
     keys = located.variable[rows] << 31 | located.variant[rows]
     values = located.table.rows.effect[rows] * located.sign[rows]
     status = _repeats(keys, values)

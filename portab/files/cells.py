@@ -30,8 +30,11 @@ def first_bytes(cells: Strings) -> Array:
     data = cells.buffers()[2]
     if not len(cells) or not data or not data.size:
         return np.zeros(len(cells), np.uint8)
-    found: Array = np.frombuffer(data, np.uint8).take(cell_offsets(cells)[:-1], mode="clip")
-    found[cell_lengths(cells) == 0] = 0
+    offsets, lengths = cell_offsets(cells), cell_lengths(cells)
+    if (lengths == 1).all():
+        return np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+    found: Array = np.frombuffer(data, np.uint8).take(offsets[:-1], mode="clip")
+    found[lengths == 0] = 0
     return found
 
 
