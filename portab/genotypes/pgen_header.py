@@ -12,7 +12,7 @@ from portab.arrays import Array, Indices
 from portab.errors import InputError
 from portab.files.reading import opened
 
-_BED, _FIXED_CALLS, _VARIABLE_WIDTH = 0x01, 0x02, (0x10, 0x11)
+_BED, _FIXED_CALLS, _FIXED_DOSAGES, _VARIABLE_WIDTH = 0x01, 0x02, (0x03, 0x04), (0x10, 0x11)
 _BLOCK = 1 << 16  # variants in one block of the index
 _DOSAGE_BITS, _MULTIALLELIC_BIT = 0x60, 0x08
 
@@ -28,26 +28,39 @@ class PgenHeader:
 def read_header(path: str, samples: int, samples_path: str) -> PgenHeader:
     with opened(path) as file:
         head = file.read(12)
-        if head[:2] != b"\x6c\x1b" or len(head) < 4 or head[2] == 0 or head[2:7] == b"\x10\0\0\0\0":
+        if head[:2] != b"\x6c\x1b" or len(head) < 4 or not _is_usual(head):
             raise InputError(
-                f"{path}: this is not a .pgen or variant-major .bed file, or it is empty. "
-                "Make the fileset again with plink2 --make-pgen."
+                f"{path}: this is not a .pgen with its own index or a variant-major .bed file, or "
+                "it is empty or truncated. Make the fileset again with plink2 --make-pgen."
             )
         if head[2] == _BED:
             variants = _bed_variants(file, path, samples, samples_path)
             return PgenHeader(variants, False, False, np.zeros(0, np.int64))
-        variants, stored, flags = struct.unpack("<IIB", head[3:].ljust(9, b"\0"))
+        variants, stored, flags = struct.unpack("<IIB", head[3:])
         if stored != samples:
             raise InputError(
                 f"{path} holds {stored:,} samples, but {samples_path} lists {samples:,}. "
                 "The files are truncated or do not belong together; make the fileset again."
             )
-        dosages, multiallelic = _FIXED_CALLS < head[2] not in _VARIABLE_WIDTH, [np.zeros(0, int)]
-        if head[2] in _VARIABLE_WIDTH and flags & 0x0F < 8:
+        dosages, multiallelic = head[2] in _FIXED_DOSAGES, [np.zeros(0, np.int64)]
+        if head[2] in _VARIABLE_WIDTH:
             for start, types in _record_types(file, variants, flags):
                 dosages |= bool((types & _DOSAGE_BITS).any())
                 multiallelic.append(start + np.flatnonzero((types & _MULTIALLELIC_BIT) > 0))
         return PgenHeader(variants, dosages, flags >> 6 == 1, np.concatenate(multiallelic))
+
+
+def _is_usual(head: bytes) -> bool:
+    """Whether the file has variants, and tells here which of them are multiallelic."""
+    if head[2] == _BED:
+        return True
+    if len(head) < 12 or not any(head[3:7]):
+        return False
+    return (
+        head[11] & 15 < 8
+        if head[2] in _VARIABLE_WIDTH
+        else head[2] in (_FIXED_CALLS, *_FIXED_DOSAGES)
+    )
 
 
 def _record_types(file: IO[bytes], variants: int, flags: int) -> Iterator[tuple[int, Array]]:

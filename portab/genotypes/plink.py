@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pgenlib
 
-from portab.arrays import Array, Indices
+from portab.arrays import Array, Indices, holds
 from portab.errors import InputError
 from portab.files.cells import Rows
 from portab.files.id_set import IdSet
@@ -79,9 +79,9 @@ class PlinkFile:
             wanted = None  # choosing would cost more than it saves
         records, self._alleles = self._list(wanted, workers).split()
         self._numbers = records.numbers.astype(np.uint32)
-        self._joined = np.isin(self._numbers, self._numbers[self._alleles > 1])
+        self._several_called = holds(self._header.multiallelic, records.numbers)
         self._exchanged = np.zeros(len(records), bool)
-        if not self.ref_trusted and not self._joined.any():
+        if not self.ref_trusted and not (self._alleles > 1).any():
             records, self._exchanged = restore_ref(records)
         everyone = len(decoding.samples) == len(self.samples.ids)
         self._subset = None if everyone else decoding.samples.astype(np.uint32)
@@ -156,10 +156,13 @@ class PlinkFile:
         with self._reader() as reader:
             (reader.read_list if out.dtype == np.int8 else reader.read_dosages_list)(numbers, out)
             # pgenlib has no dosages for a multiallelic record.
-            for place in np.flatnonzero(self._joined[rows]):
+            for place in np.flatnonzero(self._several_called[rows]):
                 calls = np.empty(out.shape[1], np.int8)
                 reader.read(numbers[place], calls, allele_idx=self._alleles[rows[place]])
                 out[place] = calls
+        # It can crash when asked for a further allele of a record in which no one has any.
+        for place in np.flatnonzero((self._alleles[rows] > 1) & ~self._several_called[rows]):
+            out[place] = np.where(out[place] == MISSING, MISSING, 0)
         for place in np.flatnonzero(self._exchanged[rows]):
             out[place] = np.where(out[place] == MISSING, MISSING, 2 - out[place])
 

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.arrays import Indices, Mask
-from portab.errors import InputError, UsageError
+from portab.errors import InputError
 from portab.files.cells import index_in, strings
-from portab.files.delimited import plain_name
 from portab.genotypes.protocol import Samples
-from portab.tables.samples import ID_NAMES, PARENT_NAMES, SampleTable, read_keep_file
+from portab.tables.samples import PARENT_NAMES, SampleTable, read_keep_file
 
 _NO_PARENT = {"0", "", ".", "NA", "-9"}
 
@@ -50,11 +49,6 @@ def by_keep_file(samples: Samples, path: str) -> Chosen:
 
 def by_label(samples: Samples, choice: str, given: SampleTable | None) -> Chosen:
     name, _, listed = map(str.strip, choice.partition("="))
-    if plain_name(name) in ID_NAMES:
-        raise UsageError(
-            f"{name}=...: reports record the options, and must name no one. List the IDs in a "
-            "keep file."
-        )
     tables = [each for each in (given, _own_table(samples)) if each]
     if not tables:
         raise InputError(
