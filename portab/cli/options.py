@@ -59,7 +59,7 @@ HELP = {
         "BLOCKS",
         "chrom, none, a width such as 2Mb, or a BED file. Default: chrom; 2Mb in ldmat.",
     ),
-    "estimator": ("", "auto picks hits or dense from the score; wang is Wang et al. 2020."),
+    "estimator": ("", "auto picks hits, clumped or dense; wang is Wang et al. 2020."),
     "source_r2": ("R2", "The score's known R-squared in the source, for `observed`."),
     "effect_correlation": ("R", "Assumed correlation of causal effects between the populations."),
     "intervals": ("", "Compute standard errors and 95% intervals."),

@@ -20,7 +20,7 @@ EffectsKind = Literal["joint", "causal", "marginal"]
 EffectErrors = Literal["auto", "independent", "regression", "ignore"]
 Palindromic = Literal["auto", "keep", "drop"]
 GenotypeField = Literal["auto", "GT", "DS"]
-Estimator = Literal["auto", "hits", "dense", "wang"]
+Estimator = Literal["auto", "hits", "clumped", "dense", "wang"]
 SignedFor = Literal["effect", "ref", "major"]
 
 WEIGHTS = "weights"  # as the source effects: the score is exact in the source
