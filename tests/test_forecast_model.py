@@ -19,7 +19,7 @@ from tests.forecast_arrays import (
     standard_error,
 )
 
-ESTIMATORS = ("hits", "dense", "wang")
+ESTIMATORS = ("hits", "clumped", "dense", "wang")
 VARIANTS = 600
 POSITIONS = np.arange(1, VARIANTS + 1) * 1500
 TAGS = np.arange(7, VARIANTS, 6)
@@ -48,6 +48,8 @@ def best_predictor(effects: Floats) -> Floats:
 
 def weights_for(estimator: Estimator) -> Floats:
     effects = np.random.default_rng(1).normal(size=VARIANTS)
+    if estimator == "clumped":
+        return SOURCE @ effects / SOURCE.diagonal() * (np.arange(VARIANTS) % 6 == 1)
     return (
         best_predictor(effects)
         if estimator == "dense"
@@ -115,7 +117,7 @@ def test_faster_decay_is_charged_to_ld(estimator: Estimator) -> None:
     assert result.relative((0, 1)) < 0.8
 
 
-@pytest.mark.parametrize("estimator", ["hits", "dense"])
+@pytest.mark.parametrize("estimator", ESTIMATORS[:-1])
 def test_the_same_people_give_exactly_one(estimator: Estimator) -> None:
     people = draw(1, 100)
     result = run(estimator, people, people)
@@ -123,7 +125,7 @@ def test_the_same_people_give_exactly_one(estimator: Estimator) -> None:
         assert result.relative(key) == pytest.approx(1, abs=1e-5)
 
 
-@pytest.mark.parametrize("estimator", ["hits", "dense"])
+@pytest.mark.parametrize("estimator", ESTIMATORS[:-1])
 def test_fitting_to_a_small_source_does_not_flatter_it(estimator: Estimator) -> None:
     halves = [(draw(seed, 60), draw(100 + seed, 60)) for seed in range(25)]
     parts = [run(estimator, *pair).sums for each in halves for pair in (each, each[::-1])]
@@ -217,7 +219,10 @@ def test_each_score_variant_is_in_one_core_within_one_block(estimator: Estimator
 def test_the_estimator_follows_where_the_weight_lies() -> None:
     loci = np.arange(1000) * 3000
     spaced = np.arange(1000) % 100 == 0
-    assert forecast.choose_estimator(loci, np.ones(1000)) == "dense"
+    normal = np.random.default_rng(1).normal(size=1000)
+    assert forecast.choose_estimator(loci, normal) == "dense"
+    assert forecast.choose_estimator(loci, np.round(normal**5)) == "dense"
+    assert forecast.choose_estimator(loci, normal * (abs(normal) > 0.67)) == "clumped"
     assert forecast.choose_estimator(loci, spaced * 1.0) == "hits"
     assert forecast.choose_estimator(np.arange(1000) << 32, np.ones(1000)) == "hits"
 

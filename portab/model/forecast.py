@@ -1,8 +1,8 @@
 """Forecast a score's accuracy in the target from its weights and two reference samples.
 
-`hits` and `dense` infer the causal effects that the score implies in the source, window by window,
-and measure how the score covaries with them in both populations. `wang` is a closed formula.
-All three reduce a window to the same additive sums, named in `SUM_NAMES`.
+`hits`, `clumped` and `dense` infer the causal effects that the score implies in the source, window
+by window, and measure how the score covaries with them in both populations. `wang` is a closed
+formula. All reduce a window to the same additive sums, named in `SUM_NAMES`.
 """
 
 from __future__ import annotations
@@ -14,14 +14,20 @@ from typing import Any, Literal, TypeVar, cast
 import numpy as np
 
 from portab.arrays import Floats, Indices, Mask
+from portab.model.forecast_dense import JOINT, MARGINAL, Weighting
 from portab.model.forecast_hits import correlations, wang_terms
 from portab.model.forecast_implied import implied_terms
 from portab.model.forecast_inputs import Sample, Window, thin
 
-Estimator = Literal["hits", "dense", "wang"]
+Estimator = Literal["hits", "clumped", "dense", "wang"]
 Number = TypeVar("Number")
 
-FLANK: Mapping[Estimator, int] = {"hits": 100_000, "dense": 150_000, "wang": 100_000}
+FLANK: Mapping[Estimator, int] = {
+    "hits": 100_000,
+    "clumped": 150_000,
+    "dense": 150_000,
+    "wang": 100_000,
+}
 MIN_SAMPLES = 20
 # With more people, time and memory would grow while the error stayed that of the assumptions.
 MOST_SAMPLES = 5000
@@ -33,18 +39,19 @@ SUM_NAMES = (
     *(f"{kind}_{a}{b}" for kind in _KINDS for a, b in np.ndindex(2, 2)),
     "marginal_sd",  # sum of sd * |w| in the source
     "marginal_variance",  # sum of var * w² in the source
-    "linked_variance",  # its part from variants in strong LD with another of the score; not `dense`
+    "linked_variance",  # its part from variants in strong LD with another of the hits
     "score_variants",  # with a weight, and varying in the source
     "candidates",  # unscored, measurable in the source and within `span`
     "span",  # bp that the windows answer for
 )
 
-_CORE_WIDTH: Mapping[Estimator, int] = {"hits": 100_000, "dense": 500_000, "wang": 100_000}
-_MOST_SCORED: Mapping[Estimator, int] = {"hits": 200, "dense": 1000, "wang": 200}
-_MOST_UNSCORED: Mapping[Estimator, int] = {"hits": 6000, "dense": 6000, "wang": 20_000}
+# The estimators for crowded scores, which fit a whole window at once.
+WEIGHTINGS: Mapping[Estimator, Weighting] = {"clumped": MARGINAL, "dense": JOINT}
+CROWDED_NEIGHBOURS = 10
+
+_SMALL_SHARE = 0.095
 _NEGLIGIBLE_R2 = 0.03
 _STRONG_R2 = 0.5
-_DENSE_NEIGHBOURS = 10.0
 # A few hits say little about how even their sizes are, so some of typical evenness are added.
 _PRIOR_HITS = 3.0
 _PRIOR_EVENNESS = 0.9
@@ -70,8 +77,8 @@ class Sums:
         )
 
 
-def choose_estimator(loci: Indices, weights: Floats) -> Estimator:
-    """`dense` if the score's weight lies among many other score variants, else `hits`.
+def is_crowded(loci: Indices, weights: Floats) -> bool:
+    """Whether the score's weight lies among many other score variants.
 
     `loci` [m] are sorted `chromosome << 32 | position`. The measure is the number of other
     weighted variants within 100 kb, averaged in proportion to |w|.
@@ -79,7 +86,21 @@ def choose_estimator(loci: Indices, weights: Floats) -> Estimator:
     loci, sizes = loci[weights != 0], np.abs(weights[weights != 0])
     reach = FLANK["hits"]
     others = np.searchsorted(loci, loci + reach, "right") - np.searchsorted(loci, loci - reach) - 1
-    return "dense" if sizes @ others > _DENSE_NEIGHBOURS * sizes.sum() else "hits"
+    return bool(sizes @ others > CROWDED_NEIGHBOURS * sizes.sum())
+
+
+def choose_estimator(loci: Indices, weights: Floats) -> Estimator:
+    """`hits`, or for a crowded score `clumped` if selection has removed its small weights.
+
+    Shrunken weights are commonest near 0, which puts at least a tenth under a fifth of the median.
+    """
+    if not is_crowded(loci, weights):
+        return "hits"
+    sizes = np.abs(weights[weights != 0])
+    # Rounding can remove the smallest weights too; the mean is then far above the median.
+    small = np.mean(sizes < max(0.2 * float(np.median(sizes)), 0.1 * sizes.mean()))
+    by_chance = 3 * np.sqrt(_SMALL_SHARE / len(sizes))
+    return "clumped" if small < _SMALL_SHARE - by_chance else "dense"
 
 
 def are_candidates(estimator: Estimator, varies: Mask, measurable: Sequence[Mask]) -> Mask:
@@ -101,12 +122,13 @@ def plan_windows(
     """
     score_rows = np.flatnonzero(scored)
     breaks = np.flatnonzero(np.diff(block_ids[score_rows])) + 1
+    width, most = (500_000, 1000) if estimator in WEIGHTINGS else (100_000, 200)
     windows = []
     for run in np.split(score_rows, breaks):
         run_positions, start = positions[run], 0
         while start < len(run):
-            stop = np.searchsorted(run_positions, run_positions[start] + _CORE_WIDTH[estimator])
-            core = run[start : min(int(stop), start + _MOST_SCORED[estimator])]
+            stop = np.searchsorted(run_positions, run_positions[start] + width)
+            core = run[start : min(int(stop), start + most)]
             windows.append(_window(estimator, core, positions, scored, block_ids))
             start += len(core)
     return windows
@@ -119,7 +141,7 @@ def _window(
     last = np.searchsorted(positions, positions[core[-1]] + FLANK[estimator], "right")
     reach = np.arange(first, last, dtype=np.int64)
     unscored = reach[~scored[reach]]
-    kept = thin(unscored, _MOST_UNSCORED[estimator])
+    kept = thin(unscored, 20_000 if estimator == "wang" else 6000)
     rows = np.sort(np.concatenate([reach[scored[reach]], kept]))
     return Window(
         rows=rows,
@@ -148,7 +170,7 @@ def window_sums(
     linked = 0.0
     if len(core):
         samples, rows = (source, target), np.arange(len(weights))
-        if estimator != "dense":
+        if estimator not in WEIGHTINGS:
             near = np.abs(positions - positions[core, None]) <= FLANK[estimator]
             r2 = near * correlations(source.standardized, core) ** 2
             linked = marginal**2 @ ((r2[:, weights != 0] > _STRONG_R2).sum(axis=1) > 1)
@@ -158,9 +180,9 @@ def window_sums(
         if estimator == "wang":
             terms, by_sample = wang_terms(source, target, weights, core, near, intervals)
         else:
-            reach = FLANK[estimator] if estimator == "hits" else None
+            model = WEIGHTINGS.get(estimator, FLANK[estimator])
             terms, by_sample = implied_terms(
-                window, rows, samples, weights, positions, reach, intervals
+                window, rows, samples, weights, positions, model, intervals
             )
         values[: terms.size] = terms.ravel()
         for influence, each, size in zip(influences, by_sample, sizes, strict=True):
@@ -189,7 +211,7 @@ def _coverage(
     """The window's `candidates` and `span`."""
     ends = positions[window.core][[0, -1]]
     # Dense windows overlap, so they count their cores alone, unless the core is nearly a point.
-    if estimator != "dense" or window.core.sum() < _DENSE_NEIGHBOURS:
+    if estimator not in WEIGHTINGS or window.core.sum() < CROWDED_NEIGHBOURS:
         ends += np.array([-1, 1]) * FLANK[estimator]
     usable = (positions >= ends[0]) & (positions <= ends[1]) & source.measurable & ~window.scored
     return float(usable.sum()) * window.thinning, float(ends[1] - ends[0])

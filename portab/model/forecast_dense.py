@@ -1,4 +1,4 @@
-"""Expected causal effects behind a dense score.
+"""Expected causal effects behind a score with many variants in each window.
 
 If w is the source's best linear predictor, the tags t (score variants) covary with the genetic
 value as they do with the score: R_tc g = R_tt u. Among the effects g on the candidates c that
@@ -8,7 +8,13 @@ satisfy this, the posterior mean under a prior N(0, L) is the smallest in the no
 
 Here u and g are the weights and the effects per source standard deviation. A score that puts most
 of a window's weight on one signal has found a large effect, so L is raised around such signals.
+
+The weights of a clumped score are noisy marginal effects, so there R_tc g = u + noise, and
+
+    a = (R_tc L R_ct + noise R_tt + ridge)^-1 u
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,11 +22,25 @@ from portab.arrays import Floats, Indices
 from portab.model.forecast_inputs import Sample, Singles
 
 # Tags in perfect LD make the system singular, and its smallest eigenvalues are sampling noise.
-RIDGE = 1e-4
-# A signal adds up to FOCUS of the window's prior variance, and half that if it has HALF_SHARE of
-# the weight. Smaller shares arise by chance among many small effects, and add almost nothing.
-FOCUS = 0.1
-HALF_SHARE = 0.25
+RIDGE = 2e-3
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """How a score's weights arose.
+
+    A signal adds up to `focus` of the window's prior variance, and half that if it has `half_share`
+    of the weight. Smaller shares arise by chance among many small effects, and add almost nothing.
+    """
+
+    marginal: bool
+    noise: float  # the variance of a marginal weight's error, over that of its true value
+    focus: float
+    half_share: float
+
+
+JOINT = Weighting(marginal=False, noise=0.0, focus=0.1, half_share=0.25)
+MARGINAL = Weighting(marginal=True, noise=0.3, focus=5.0, half_share=0.1)
 
 
 class DenseFit:
@@ -50,8 +70,9 @@ class DenseFit:
         weights: Floats,
         shares: Floats,
         tags: Indices,
+        weighting: Weighting,
     ) -> None:
-        folds = len(prior)
+        folds, self._marginal, self._noise = len(prior), weighting.marginal, 0.0
         self._weights, self._tags, self._covariance = weights, tags, covariance
         self._prior = np.zeros(prior.shape[1])
         self._system = np.zeros((len(tags), len(tags)))
@@ -59,13 +80,18 @@ class DenseFit:
         scratch = np.empty_like(covariance[0])
         for fold, matrix in enumerate(covariance):
             squares = np.square(matrix, out=scratch)
-            focused = _focused(prior[fold], squares, variance[fold], shares, tags)
+            focused = _focused(prior[fold], squares, variance[fold], shares, tags, weighting)
             scaled = np.multiply(matrix, np.sqrt(focused).astype(np.float32), out=scratch)
             system = (scaled @ scaled.T).astype(np.float64)
             own = np.maximum(variance[fold, tags], 0.01)
-            ridge = RIDGE * own * np.mean(system.diagonal() / own)
-            system[np.diag_indices_from(system)] += ridge + 1e-12
-            dual = np.linalg.solve(system, matrix @ weights.astype(np.float32))
+            typical = np.mean(system.diagonal() / own)
+            system[np.diag_indices_from(system)] += RIDGE * own * typical + 1e-12
+            if weighting.marginal:
+                system += weighting.noise * typical * matrix[:, tags]
+                self._noise += weighting.noise * typical / folds
+                dual = np.linalg.solve(system, (weights * variance[fold])[tags])
+            else:
+                dual = np.linalg.solve(system, matrix @ weights.astype(np.float32))
             self.effects[fold] = focused * (dual.astype(np.float32) @ matrix)
             self._system += system / folds
             self._prior += focused / folds
@@ -77,18 +103,31 @@ class DenseFit:
         of the standardised genotypes, this is, up to a constant,
 
             z' L (v - R_ct q) * z_t' a + z_t' q * z' (u - g)
+
+        Marginal weights have (q * u)' z_t² - noise * z_t' q * z_t' a in place of z_t' q * z' u.
         """
         genotypes, covariance = source.standardized, self._covariance.mean(axis=0)
         right = np.vstack([self._weights, gradients * self._prior]).astype(np.float32)
-        solved = np.linalg.solve(self._system, covariance @ right.T).T.astype(np.float32)
+        on_right = covariance @ right.T
+        if self._marginal:
+            on_right[:, 0], right[0] = self._weights[self._tags], 0
+        solved = np.linalg.solve(self._system, on_right).T.astype(np.float32)
         left_over = right - self._prior * (solved @ covariance)
         on_all = left_over.astype(np.float32) @ genotypes
         on_tags = solved @ genotypes[self._tags]
-        return np.asarray(on_all[1:] * on_tags[0] + on_tags[1:] * on_all[0], dtype=np.float64)
+        result = on_all[1:] * on_tags[0] + on_tags[1:] * (on_all[0] - self._noise * on_tags[0])
+        if self._marginal:
+            result += (solved[1:] * on_right[:, 0]) @ source.squares[self._tags]
+        return np.asarray(result, dtype=np.float64)
 
 
 def _focused(
-    prior: Floats, squares: Singles, variance: Floats, shares: Floats, tags: Indices
+    prior: Floats,
+    squares: Singles,
+    variance: Floats,
+    shares: Floats,
+    tags: Indices,
+    weighting: Weighting,
 ) -> Floats:
     """The normalised prior, plus what each signal adds, spread in proportion to r².
 
@@ -103,6 +142,6 @@ def _focused(
     inverse = (1 / np.where(variance > 0, variance, np.inf)).astype(np.float32)
     r2 = np.take(squares, tags, axis=1) * inverse[tags] * inverse[tags, None]
     signal = np.square(np.square(r2)) @ shares.astype(np.float32)
-    added = FOCUS * shares * signal**2 / (signal**3 + HALF_SHARE**3)
+    added = weighting.focus * shares * signal**2 / (signal**3 + weighting.half_share**3)
     spread = added / np.maximum(squares @ prior.astype(np.float32), 1e-12)
     return np.asarray(prior * (1 + inverse * (spread.astype(np.float32) @ squares)))

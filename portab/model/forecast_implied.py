@@ -3,7 +3,7 @@
 import numpy as np
 
 from portab.arrays import Floats, Indices
-from portab.model.forecast_dense import DenseFit
+from portab.model.forecast_dense import DenseFit, Weighting
 from portab.model.forecast_hits import DIFFUSE, SHARP, HitsFit
 from portab.model.forecast_inputs import FOLDS, Sample, Singles, Window, as_singles, thin
 
@@ -21,19 +21,20 @@ def implied_terms(
     samples: tuple[Sample, Sample],
     weights: Floats,
     positions: Indices,
-    reach: int | None,
+    model: Weighting | int,
     intervals: bool,
 ) -> tuple[Floats, list[Floats]]:
     """Fit the effects that the core's weights imply, and measure them as `_measure` does.
 
-    Only the window's `rows` are used. Hits share their signal with the variants within `reach` bp;
-    a dense score has no such limit. The kinds are covariance, variance and, for hits, sharp.
+    Only the window's `rows` are used. `model` is a dense score's weighting or, for hits, the bp
+    within which each shares its signal. The kinds are covariance, variance and, for hits, sharp.
     """
     source, target = (each.take(rows) for each in samples)
     core, score = (weights * window.core)[rows], (weights * window.block)[rows]
     squares = (weights[rows] * source.sd) ** 2
-    dense = reach is None and squares.any()
-    tags = _dense_tags(squares) if dense else np.flatnonzero(core)
+    if not squares.any():  # the score is fixed in the source, and any fit gives no effects
+        model = 0
+    tags = _dense_tags(squares) if isinstance(model, Weighting) else np.flatnonzero(core)
     covariance, variance = _training_moments(source, tags)
     prior = source.sd**2 * (source.sd**2 * variance + _PRIOR_FLOOR) ** _PRIOR_POWER
     # On a sparse panel each unscored variant also stands for those that were not genotyped.
@@ -41,11 +42,11 @@ def implied_terms(
     expected = float(np.ptp(positions) / _SEQUENCE_SPACING - window.scored.sum())
     prior *= np.where(window.scored[rows], 1.0, max(window.thinning, expected / max(usable, 1)))
     fits: list[DenseFit | HitsFit]
-    if dense:
+    if isinstance(model, Weighting):
         shares = squares[tags] / squares.sum()
-        fits = [DenseFit(covariance, variance, prior, core * source.sd, shares, tags)]
+        fits = [DenseFit(covariance, variance, prior, core * source.sd, shares, tags, model)]
     else:
-        near = np.abs(positions[rows] - positions[rows[tags], None]) <= (reach or 0)
+        near = np.abs(positions[rows] - positions[rows[tags], None]) <= model
         fits = [
             HitsFit(covariance, variance, prior, core * source.sd, tags, near, power)
             for power in (DIFFUSE, SHARP)
@@ -116,13 +117,13 @@ def _measure(
     gradients = np.zeros((2, 2, variants))
     by_log_sd = np.zeros((2, kinds, 2, 2, variants))
     # [folds, the score and then each partner, variants]
-    columns = np.stack([np.tile(score, (FOLDS, 1)), *partners], axis=1)
+    columns = as_singles(np.stack([np.tile(score, (FOLDS, 1)), *partners], axis=1))
     mean_partners = partners.mean(axis=1)
     for index, (sample, size) in enumerate(zip(samples, sizes, strict=True)):
         own = [term for term in terms if term[2] == index]
-        scales = np.array([term[4] for term in own])[:, None]
+        scales = np.array([term[4] for term in own], np.float32)[:, None]
         by_fold = [
-            as_singles(scales * each).reshape(-1, variants) @ sample.standardized[:, people]
+            (scales * each).reshape(-1, variants) @ sample.standardized[:, people]
             for each, people in zip(columns, sample.folds, strict=True)
         ]
         scores = np.hstack(by_fold).reshape(len(own), kinds + 1, size)

@@ -30,12 +30,16 @@ def choose_estimator(study: Study, score: AlignedScore) -> forecast.Estimator:
     order = np.argsort(loci, kind="stable")
     fitting = forecast.choose_estimator(loci[order], score.weights[order])
     asked = study.request.estimator
-    if asked != "auto" and asked != "dense" and fitting == "dense":
+    if asked == "auto":
+        return fitting
+    if (asked in forecast.WEIGHTINGS) != (fitting in forecast.WEIGHTINGS):
         raise InputError(
-            f"{score.score.table.path}: --estimator {asked} is for independent GWAS hits, but most "
-            "of this score's weight has over 10 other variants within 100 kb. Drop the option."
+            f"{score.score.table.path}: --estimator {asked} does not fit this score, whose "
+            f"variants have {'at most' if fitting == 'hits' else 'over'} "
+            f"{forecast.CROWDED_NEIGHBOURS} others within 100 kb on average. `hits` and `wang` are "
+            "for sparse scores, `clumped` and `dense` for crowded ones. Drop the option."
         )
-    return fitting if asked == "auto" else asked
+    return asked
 
 
 def check_samples(study: Study) -> None:

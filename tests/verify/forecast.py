@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-import msprime  # type: ignore[import-untyped, unused-ignore]
+import msprime
 import numba
 import numpy as np
 import pgenlib
@@ -25,20 +25,34 @@ from portab.model.forecast_inputs import Sample
 from tests.forecast_arrays import Dosages, accuracy, as_sample, score_sums, standard_error
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
-SEED = 2
+SEED = 90210  # the estimators were tuned on others
 TOLERANCE = 0.06
 POPULATIONS = ("EUR", "AFR", "EAS")
 # Loci behind each truth, by causal variants a block. One causal variant is far the noisiest.
 LOCI = {1: 9600, 5: 4800, 50: 1200}
 FORECAST_LOCI = {1: 160, 5: 120, 50: 60}
-# Name: (trainer, GWAS size times a block's heritability). 200 is 1.2 million people at h² 0.5.
+
+
+@dataclass(frozen=True)
+class Score:
+    trainer: str
+    estimator: Estimator | None  # that must be chosen, where the density leaves no doubt
+    signal: int = 200  # GWAS size times a block's heritability: 1.2 million people at h² 0.5
+    on_array: bool = True
+    least_z: float = 5.45
+    most_r2_percent: int = 5
+
+
 SCORES = {
-    "ridge": ("ridge", 200),
-    "spike and slab": ("slab", 200),
-    "spike and slab, small GWAS": ("slab", 40),
-    "array hits": ("array", 200),
-    "sequence hits": ("sequence", 200),
-    "C+T": ("clumped", 200),
+    "ridge": Score("ridge", "dense"),
+    "spike and slab": Score("slab", "dense"),
+    "spike and slab, small GWAS": Score("slab", "dense", signal=40),
+    "array hits": Score("clumping", "hits"),
+    "sequence hits": Score("clumping", "hits", on_array=False),
+    "lasso": Score("lasso", None),
+    "C+T": Score("clumping", "hits", least_z=1.96, most_r2_percent=20),
+    "C+T, loose": Score("clumping", "clumped", least_z=0.67, most_r2_percent=50),
+    "C+T, sequence": Score("clumping", None, on_array=False, least_z=1.96, most_r2_percent=20),
 }
 
 
@@ -115,7 +129,7 @@ def chr20_blocks(splits: int, rng: np.random.Generator) -> Iterator[Block]:
         yield from (Block(positions[rows], people, rng) for _ in range(splits))
 
 
-@numba.njit  # type: ignore[untyped-decorator, unused-ignore]
+@numba.njit
 def spike_and_slab(ld: Floats, z: Floats, share: float, slab: float, seed: int) -> Floats:
     """Posterior mean effects by Gibbs sampling, under the prior that LDpred uses."""
     np.random.seed(seed)
@@ -134,9 +148,23 @@ def spike_and_slab(ld: Floats, z: Floats, share: float, slab: float, seed: int) 
     return mean
 
 
-def train(block: Block, z: Floats, score: str, causal: int) -> Floats:
+@numba.njit
+def lasso(ld: Floats, z: Floats, penalty: float) -> Floats:
+    """By coordinate descent."""
+    weights, left = np.zeros(len(z)), z.copy()
+    for _ in range(50):
+        for j in range(len(z)):
+            own = left[j] + weights[j]
+            change = np.sign(own) * max(abs(own) - penalty, 0.0) - weights[j]
+            if change:
+                weights[j] += change
+                left -= change * ld[j]
+    return weights
+
+
+def train(block: Block, z: Floats, score: Score, causal: int) -> Floats:
     """Weights per standard deviation from z scores, both [loci, common]."""
-    trainer, signal = SCORES[score]
+    trainer, signal = score.trainer, score.signal
     weights, array, ld = np.zeros(z.shape), block.array, block.array_ld
     if trainer == "ridge":
         penalty = len(ld) / signal * np.eye(len(ld))
@@ -146,15 +174,16 @@ def train(block: Block, z: Floats, score: str, causal: int) -> Floats:
         share, slab = 2 * causal / len(ld), signal / (2 * causal)
         for seed, (fitted, observed) in enumerate(zip(weights, z, strict=True)):
             fitted[array] = spike_and_slab(ld, observed[array], share, slab, seed)
+    elif trainer == "lasso":
+        weights[:, array] = [lasso(ld, observed[array], 2.0) for observed in z]
     else:
-        tested = np.arange(z.shape[1]) if trainer == "sequence" else array
-        least_z, most_r2 = (1.96, 20) if trainer == "clumped" else (5.45, 5)
+        tested = array if score.on_array else np.arange(z.shape[1])
         for fitted, observed in zip(weights, z, strict=True):
-            left = tested[np.abs(observed[tested]) > least_z]
+            left = tested[np.abs(observed[tested]) > score.least_z]
             while len(left):
                 lead = left[np.argmax(np.abs(observed[left]))]
                 fitted[lead] = observed[lead]
-                left = left[block.r2_percent[lead, left] < most_r2]
+                left = left[block.r2_percent[lead, left] < score.most_r2_percent]
     return weights
 
 
@@ -171,14 +200,15 @@ def simulate(
 ) -> Iterator[Locus]:
     """Loci whose per-allele effects have variance in proportion to (2pq)^-0.4."""
     genotypes, sd = block.gwas.standardized, block.gwas.sd
-    spread = sd**0.6 * np.sqrt(SCORES[score][1] / causal / np.mean(sd**1.2))
+    spread = sd**0.6 * np.sqrt(SCORES[score].signal / causal / np.mean(sd**1.2))
     effects = np.zeros((count, len(sd)), np.float32)
     for each in effects:
         chosen = rng.choice(len(sd), causal, replace=False)
         each[chosen] = rng.normal(0, spread[chosen])
     degrees = genotypes.shape[1] - 1
     traits = effects @ genotypes + rng.standard_normal((count, degrees + 1), "f") * degrees**0.5
-    per_sd = train(block, (traits @ genotypes.T / degrees).astype(np.float64), score, causal)
+    z = (traits @ genotypes.T / degrees).astype(np.float64)
+    per_sd = train(block, z, SCORES[score], causal)
     guess = per_sd[:, block.array].astype(np.float32) @ block.guess
     columns = np.stack([effects, per_sd, guess], dtype=np.float32) / sd.astype(np.float32)
     moments = np.empty((count, len(POPULATIONS), 3))
@@ -239,42 +269,49 @@ def check_accuracy(data: str, blocks: list[Block], rng: np.random.Generator) -> 
     """Print the forecasts' errors, and yield each target that is missed."""
     show("Score", "Estimator", "Target", *(f"{n} causal" for n in LOCI), "Mean absolute error")
     show(*["---"] * (4 + len(LOCI)))
-    for score, (trainer, _) in SCORES.items():
-        default: Estimator = "dense" if trainer in ("ridge", "slab") else "hits"
-        estimators: list[Estimator] = [default] if default == "dense" else [default, "wang"]
-        # For ridge the noise lies in the truth more than in the forecast.
-        shift = 2 if trainer == "ridge" else 1
-        counts = {causal: shift * n // len(blocks) for causal, n in LOCI.items()}
+    for name, score in SCORES.items():
+        has_target = score.estimator == "dense" or name.endswith("hits")
+        # For ridge the noise lies in the truth more than in the forecast. Scores without a target
+        # get half the loci, to save time.
+        simulated, drawn = (2, 0.5) if name == "ridge" else (1, 1) if has_target else (0.5, 0.5)
+        counts = {causal: int(simulated * n) // len(blocks) for causal, n in LOCI.items()}
         traits = [
-            [locus for block in blocks for locus in simulate(block, score, causal, count, rng)]
+            [locus for block in blocks for locus in simulate(block, name, causal, count, rng)]
             for causal, count in counts.items()
         ]
-        if any(chosen_estimator(loci) != default for loci in traits):
-            yield f"{data}, {score}: `{default}` was not chosen"
-        errors: dict[Estimator, list[float]] = {each: [] for each in estimators}
-        for target, estimator in product(POPULATIONS[1:], estimators):
+        chosen = [chosen_estimator(loci) for loci in traits]
+        if score.estimator and set(chosen) != {score.estimator}:
+            yield f"{data}, {name}: `{score.estimator}` was not chosen"
+        choices = [chosen, ["wang"] * len(LOCI)][: 1 + (score.estimator == "hits")]
+        errors: list[list[float]] = [[] for _ in choices]
+        for target, (estimators, own) in product(
+            POPULATIONS[1:], zip(choices, errors, strict=True)
+        ):
             results = [
-                forecast_error(estimator, loci, target, n // shift)
-                for loci, n in zip(traits, FORECAST_LOCI.values(), strict=True)
+                forecast_error(estimator, loci, target, int(drawn * n))
+                for estimator, loci, n in zip(
+                    estimators, traits, FORECAST_LOCI.values(), strict=True
+                )
             ]
             sizes = [abs(error) for _, error in results]
             cells = [f"{truth:.2f} ({error:+.3f})" for truth, error in results]
-            show(score, f"`{estimator}`", target, *cells, f"{np.mean(sizes):.3f}")
-            errors[estimator] += sizes
-        if default == "dense" and not np.max(errors["dense"]) <= TOLERANCE:
-            yield f"{data}, {score}: an error of {np.max(errors['dense']):.3f}"
-        if score.endswith("hits") and not sum(errors["hits"]) < sum(errors["wang"]):
-            yield f"{data}, {score}: no better than `wang`"
+            names = estimators if len(set(estimators)) > 1 else estimators[:1]
+            show(name, ", ".join(f"`{x}`" for x in names), target, *cells, f"{np.mean(sizes):.3f}")
+            own += sizes
+        if score.estimator == "dense" and not np.max(errors[0]) <= TOLERANCE:
+            yield f"{data}, {name}: an error of {np.max(errors[0]):.3f}"
+        if name.endswith("hits") and not sum(errors[0]) < sum(errors[1]):
+            yield f"{data}, {name}: no better than `wang`"
 
 
 def check_intervals(data: str, blocks: list[Block], rng: np.random.Generator) -> Iterator[str]:
     """Redraw reference samples of 250 for fixed scores, and yield each target that is missed."""
     size, draws = 250, 100
-    dense, hits = (
+    dense, clumped, hits = (
         [locus for block in blocks for locus in simulate(block, score, 5, count, rng)]
-        for score, count in (("spike and slab", 1), ("array hits", 8))
+        for score, count in (("spike and slab", 1), ("C+T, loose", 1), ("array hits", 8))
     )
-    scores: dict[Estimator, list[Locus]] = {"dense": dense, "hits": hits, "wang": hits}
+    scores = {"dense": dense, "clumped": clumped, "hits": hits, "wang": hits}
     pool = blocks[0].people["EUR"].shape[1]
     # Draws from a small pool share most of their people, which only two halves of it can afford.
     targets = ("EUR", "AFR") if pool > 10 * size else ("EUR",)
@@ -311,14 +348,14 @@ def main(seed: int = SEED) -> int:
         if data == "coalescent":
             blocks = [coalescent_block(rng) for _ in range(20)]
         elif (DATA / "chr20").is_dir():
-            blocks = list(chr20_blocks(10, rng))
+            blocks = list(chr20_blocks(20, rng))
         else:
             print(f"\nSkipped {data}: {DATA} is absent.")
             continue
         print(f"\n### {data}: true relative accuracy (forecast minus truth), seed {seed}\n")
         missed += check_accuracy(data, blocks, rng)
         print(f"\n### {data}: intervals\n")
-        missed += check_intervals(data, blocks[::10], rng)
+        missed += check_intervals(data, blocks[:: len(blocks) // 2], rng)
     print("", *(f"Missed: {each}" for each in missed), sep="\n")
     return 1 if missed else 0
 
