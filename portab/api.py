@@ -77,7 +77,7 @@ def decompose(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> "Report":
-    """Split the change in a score's error into frequency, LD and effects."""
+    """Split a change in error into frequency, LD and effects."""
     request = Request.of("decompose", locals())
     from portab.runs import commands
 
@@ -177,7 +177,7 @@ def forecast(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> "Report":
-    """Forecast a score's relative accuracy from two populations' genotypes alone."""
+    """Forecast relative accuracy from genotypes alone."""
     request = Request.of("forecast", locals())
     from portab.runs import commands
 
@@ -215,7 +215,7 @@ def harmonize(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> "Report":
-    """Align scores and effects to the populations, and save the aligned table."""
+    """Align scores and effects to the populations, and save them."""
     request = Request.of("harmonize", locals())
     from portab.runs import commands
 
@@ -244,7 +244,7 @@ def ldmat(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> "Report":
-    """Store frequencies and blocks of LD, which stand in for genotypes."""
+    """Store frequencies and LD, which stand in for genotypes."""
     request = Request.of("ldmat", locals())
     from portab.runs import commands
 
@@ -259,7 +259,7 @@ def merge(shards: Paths, *, out: Paths = (), threads: int | None = None) -> "Rep
 
 
 def show(report: PathLike, *, out: Paths = ()) -> "Report":
-    """Open a saved JSON report, to print it or to write it in another form."""
+    """Print a saved JSON report, or write it in another form."""
     from portab.runs import commands
 
     return commands.show(os.fspath(report), as_paths(out))
@@ -273,7 +273,7 @@ def export(
     block: int | None = None,
     region: str | None = None,
 ) -> None:
-    """Write an LD store's frequency table, or one block's correlations."""
+    """Write an LD store's frequencies, or a block's correlations."""
     from portab.runs import commands
 
     paths = [None if path is None else os.fspath(path) for path in (frequencies, matrix)]

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import portab
+from tests import option_table
 from tests.support import ROOT, user_environment
 
 
@@ -47,3 +48,31 @@ def test_the_store_is_readable_without_portab(tmp_path, monkeypatch):
     np.testing.assert_array_equal(names["r"], np.load("r.npy"))
     assert list(names["ids"]) == list(pd.read_csv("rows.tsv", sep="\t")["id"])
     assert names["manifest"]["samples"] == 400
+
+
+def test_the_reference_lists_todays_options():
+    assert option_table.PAGE.read_text().endswith(option_table.table()), option_table.__doc__
+
+
+def test_the_python_example_prints_what_it_says(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(code_blocks(option_table.PAGE, "python")[0], {})
+    assert capsys.readouterr().out == code_blocks(option_table.PAGE, "text")[0]
+
+
+def test_the_readme_shows_real_output():
+    (command,) = [x for x in code_blocks(ROOT / "README.md", "sh") if "portab decompose" in x]
+    printed = [line.rstrip() for line in run_bash(command, ROOT).splitlines()]
+    shown = code_blocks(ROOT / "README.md", "text")[0].splitlines()
+    assert printed[: len(shown)] == shown
+
+
+def test_links_between_pages_lead_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    targets = [
+        page.parent / target
+        for page in pages
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    ]
+    assert [target for target in targets if not target.exists()] == []
+    assert set(pages[1:]) <= {target.resolve() for target in targets}
