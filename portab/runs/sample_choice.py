@@ -10,7 +10,7 @@ from portab.arrays import Indices, Mask
 from portab.errors import InputError
 from portab.files.cells import index_in, strings
 from portab.genotypes.protocol import Samples
-from portab.tables.samples import PARENT_NAMES, SampleTable, read_keep_file
+from portab.tables.samples import PARENT_NAMES, SampleTable, plain_label, read_keep_file
 
 _NO_PARENT = {"0", "", ".", "NA", "-9"}
 
@@ -71,7 +71,7 @@ def _labels(path: str, name: str, listed: str, known: list[str]) -> list[str]:
     values = [listed] if listed in known else list(filter(None, map(str.strip, listed.split(","))))
     labels = []
     for value in values or [""]:
-        spellings = sorted(each for each in known if each.lower() == value.lower())
+        spellings = sorted(each for each in known if plain_label(each) == plain_label(value))
         if not spellings:
             raise InputError(
                 f"{path}: no sample has {name}={value}. "
@@ -79,8 +79,8 @@ def _labels(path: str, name: str, listed: str, known: list[str]) -> list[str]:
             )
         if len(spellings) > 1 and not set(spellings) <= set(values):
             raise InputError(
-                f"{path}: {name} has the values {' and '.join(spellings)}, which differ only in "
-                "case. List each, or correct the table."
+                f"{path}: {name} has the values {' and '.join(spellings)}, which may be one "
+                "label. List each, or correct the table."
             )
         labels += spellings
     return labels

@@ -1,5 +1,6 @@
 """Tables of samples: keep files, labels, covariates and phenotypes. IDs are text."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow.compute as pc
 
-from portab.arrays import Floats, Indices
+from portab.arrays import Floats, Indices, Mask
 from portab.errors import InputError
-from portab.files.cells import Rows, index_in, is_missing
+from portab.files.cells import Rows, is_any, is_missing
 from portab.files.delimited import TextTable, plain_name
 
 ID_NAMES = (
@@ -25,6 +26,11 @@ _EXPECTED = "A header needs a column of sample IDs called IID, and may have one 
 _PLINK_MISSING = -9
 _OTHER_MISSING_CODES = (-99, -999, -9999, -99999, 99, 999, 9999, 99999)
 _MOST_CATEGORIES = 200
+
+
+def plain_label(text: str) -> str:
+    """A label without the case, spacing and full stop that vary where people type it."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
 def fam_columns(cells: list[str]) -> list[str] | None:
@@ -90,9 +96,8 @@ class SampleTable:
     def trait(self, name: str) -> Floats:
         """NaN where missing."""
         column = self.column(name)
-        present = pc.unique(self.rows[column].filter(~is_missing(self.rows[column])))
-        words = np.isnan(self.rows.numbers(column, lenient=True)).sum() > len(self.rows) / 2
-        values = np.zeros(0) if words and len(present) <= 3 else self._measurements(column)
+        present = pc.unique(self.rows[column].filter(~self._missing(column)))
+        values = self._measurements(column) if len(present) > 2 else np.zeros(0)
         levels = np.unique(values[~np.isnan(values)]).tolist()
         # PLINK codes controls 1, cases 2 and missing 0.
         if len(levels) <= 2 or levels == [0, 1, 2]:
@@ -101,6 +106,12 @@ class SampleTable:
                 "traits: a binary trait's error depends on its prevalence. Give a quantitative one."
             )
         return values
+
+    def _missing(self, column: str) -> Mask:
+        missing = is_missing(self.rows[column]) | is_any(self.rows[column], [str(_PLINK_MISSING)])
+        if missing.all():
+            raise InputError(f"{self.path}: column {column} has no values. Check the table.")
+        return missing
 
     def _measurements(self, column: str) -> Floats:
         """NaN where missing, which PLINK also writes as -9."""
@@ -133,22 +144,21 @@ class SampleTable:
 
     def covariate(self, name: str) -> Floats:
         """[rows, 1], or for words [rows, categories] of indicators. NaN where missing."""
-        missing = is_missing(self.rows[name])
-        numbers = self.rows.numbers(name, lenient=True)
-        if (~np.isnan(numbers) & (numbers != _PLINK_MISSING)).any():
+        missing = self._missing(name)
+        if not np.isnan(self.rows.numbers(name, lenient=True)[~missing]).all():
             return self._measurements(name)[:, None]
-        missing = missing | (numbers == _PLINK_MISSING)
-        words = pc.utf8_lower(self.rows[name])
-        levels = pc.unique(words.filter(~missing)).sort()
-        if not len(levels):
-            raise InputError(f"{self.path}: column {name} has no values. Remove it.")
+        encoded = self.rows[name].dictionary_encode()
+        _, codes = np.unique(
+            list(map(plain_label, encoded.dictionary.to_pylist())), return_inverse=True
+        )
+        words = codes[encoded.indices.to_numpy()]
+        levels = np.unique(words[~missing])
         if len(levels) > min(_MOST_CATEGORIES, len(words) / 2):
             raise InputError(
                 f"{self.path}: column {name} holds text with {len(levels):,} different values, "
                 "too many for categories. Write plain numbers, or remove the column."
             )
-        indicators = index_in(words, levels)[:, None] == np.arange(len(levels))
-        return np.where(missing[:, None], np.nan, indicators)
+        return np.where(missing[:, None], np.nan, words[:, None] == levels)
 
 
 def _has_id(cells: list[str]) -> bool:
