@@ -16,7 +16,7 @@ _ENOUGH_VARIANTS = 10  # below this, a pattern may well be chance
 
 
 def opposed(one: Floats, other: Floats) -> Floats:
-    """How many frequencies are far from one half in both, and how many of those on opposite sides."""
+    """How many frequencies are far from one half in both, and how many on opposite sides."""
     telling = (np.abs(one - 0.5) > 0.2) & (np.abs(other - 0.5) > 0.2)
     return np.array(
         [np.count_nonzero(x) for x in (telling, telling & ((one > 0.5) != (other > 0.5)))], float
@@ -102,7 +102,8 @@ class Diagnostics:
             }
             if size is not None and size < _FEW_SAMPLES:
                 self.warnings.append(
-                    f"The {side} has only {size} samples; its LD is noisy and intervals may be too narrow."
+                    f"The {side} has only {size} samples; its LD is noisy and intervals may be "
+                    "too narrow."
                 )
             # The ratio for one common variant has a standard deviation of 1 / sqrt(n).
             if ratio and abs(ratio - 1) > max(0.1, 3 / np.sqrt(size or np.inf)):
@@ -124,10 +125,9 @@ class Diagnostics:
                 "One population has dosages and the other hard calls, which can pass for a "
                 "difference in frequency or LD. Compare with --genotype-field GT."
             )
-        if len(self._sides) == 2 and "DS" in fields and None not in self._ratios:
-            difference = self.found["imputation_quality_difference"] = (
-                self._ratios[1] - self._ratios[0]
-            )  # type: ignore[operator]
+        first, last = self._ratios[0], self._ratios[-1]
+        if len(self._sides) == 2 and "DS" in fields and first and last:
+            difference = self.found["imputation_quality_difference"] = last - first
             if abs(difference) > DOSAGE_RATIO_LIMIT:
                 self.warnings.append(
                     f"Empirical over HWE variance differs by {abs(difference):.2f} between the "
@@ -138,9 +138,8 @@ class Diagnostics:
         """`tables` hold `opposed` for a table's own frequencies against the genotypes'."""
         counts = {f"{role} table and genotypes": each for role, each in tables.items()}
         if "opposed" in self._sums:
-            counts["populations"], counts["populations, at palindromic SNPs"] = self._sums[
-                "opposed"
-            ]
+            everywhere, palindromic = self._sums["opposed"]
+            counts |= {"populations": everywhere, "populations at palindromic SNPs": palindromic}
         self.found["mirrored_frequency_share"] = {k: _ratio(x[1], x[0]) for k, x in counts.items()}
         for name, (telling, opposite) in counts.items():
             if telling >= _ENOUGH_VARIANTS and opposite > 0.4 * telling:
@@ -150,7 +149,8 @@ class Diagnostics:
                 )
                 break
 
-    def effects(self, sides: Sequence[str], marginal: bool) -> None:
+    def effects(self, sides: Sequence[str], dense: Sequence[str]) -> None:
+        """`dense` are the sides with marginal effects that give no joint ones."""
         products, names = self._sums["products"], ["weights", *(f"{x} effects" for x in sides)]
         sizes = np.sqrt(np.diag(products))
         enough = [self._sums["variants"], *self._sums["shared_variants"]]
@@ -164,14 +164,17 @@ class Diagnostics:
                 self.warnings.append(
                     f"The {pair} look mirrored (correlation {r:.2f}). Check the effect alleles."
                 )
+            scale = _ratio(sizes[other], sizes[one])
             if one == 0:
-                scale = scales[sides[other - 1]] = _ratio(sizes[other], sizes[0])
-                # In LD, marginal effects are rightly many times the weights.
-                if scale and not 0.1 < scale < (1000 if marginal else 10):
-                    self.warnings.append(
-                        f"The {names[other]} are {scale:.3g} times the size of the weights, so they "
-                        "seem to be on different scales. `error` needs one scale; `explained` does not."
-                    )
+                scales[sides[other - 1]] = scale
+            # Where a dense score shares one signal out, marginal effects are rightly far larger.
+            least, most = (0.2, 5) if one else (0.1, 1000 if sides[other - 1] in dense else 10)
+            if scale and not least < scale < most:
+                remedy = "Put them on one" if one else "`error` needs one; `explained` does not"
+                self.warnings.append(
+                    f"The {names[other]} are {scale:.3g} times the size of the {names[one]}, so "
+                    f"they seem to be on different scales. {remedy}."
+                )
 
     def lost(self, tables: Mapping[str, Mapping[str, Any]]) -> None:
         """`tables` are the match summaries by role."""
@@ -188,8 +191,8 @@ class Diagnostics:
                 and (each["share_of_rows_used"] or 0) < 0.9
             ):
                 self.warnings.append(
-                    f"Only {each['used']:,} of the {each['rows']:,} rows of {each['path']} are used; "
-                    "the genetic value lacks the rest."
+                    f"Only {each['used']:,} of the {each['rows']:,} rows of {each['path']} are "
+                    "used; the genetic value lacks the rest."
                 )
 
     def rare_variants(self, metric: str, covariance: float, split: bool) -> None:
@@ -213,8 +216,8 @@ class Diagnostics:
                     f"{low:.3g} to {high:.3g}."
                 )
 
-    def between_blocks(self, estimate: float | None, se: float | None) -> None:
-        z = self.found["between_blocks_z"] = estimate / se if estimate is not None and se else None
+    def between_blocks(self, z: float | None) -> None:
+        self.found["between_blocks_z"] = z
         if z and abs(z) > 3:
             self.warnings.append(
                 f"between_blocks is {abs(z):.1f} standard errors from 0: a sign of structure or "

@@ -11,7 +11,7 @@ import numpy as np
 
 from portab.arrays import Array, Floats
 from portab.ld.forms import Entry, counterfactual_values, own_scores
-from portab.model import forecast
+from portab.model import borrowed, forecast
 from portab.model.questions import SIDES, make_forms, population_of
 from portab.model.spec import Spec
 from portab.model.uncertainty import Noise, Quantities
@@ -130,6 +130,9 @@ def _add_noise(
                 covariances = linear[twin] * np.sqrt(variance / linear[twin, twin])
                 linear[direct], linear[:, direct] = covariances, covariances
         linear[direct, direct] = variance
-    quantities.noise = Noise(keys, linear, quadratic)
     for key, variance in zip(keys, np.diag(linear), strict=True):
         quantities.add(("noise", key), variance)
+    if "borrowed.sums" in sums:
+        mixed = [keys.index((name, a, 1 - a)) for a in range(2) for name in spec.entries]
+        linear[np.ix_(mixed, mixed)] += borrowed.covariance(sums)
+    quantities.noise = Noise(keys, linear, quadratic)

@@ -216,10 +216,8 @@ class _Gatherer:
         if not self.study.has_individuals:
             # A store cannot tell; the density of the score must do.
             order = np.argsort(loci)
-            estimator = forecast.choose_estimator(
-                loci[order], self.evidence.vectors["weights"][order]
-            )
-            return len(loci) * (estimator == "dense" and len(parts) > 1)
+            crowded = forecast.is_crowded(loci[order], self.evidence.vectors["weights"][order])
+            return len(loci) * (crowded and len(parts) > 1)
         least = max(_LINKED_R2, 30 / min(self._freedom))
 
         def count(pair: tuple[Indices, Indices]) -> int:

@@ -9,6 +9,7 @@ from portab.arrays import Array, Floats, Indices, distinct
 from portab.genome import positions_of
 from portab.ld.forms import FILLED_SD, Forms, own_scores, symmetric_product
 from portab.ld.sweep import BlockSums, Sweep
+from portab.model import borrowed
 from portab.model.noise import BlockNoise, clusters_by_block
 from portab.model.questions import SIDES, error_of, make_forms
 from portab.model.spec import Spec
@@ -84,6 +85,8 @@ class _Collector:
             for number, entry in enumerate(self.forms.entries):
                 if not entry.diagonal:
                     shares[:, :, number] = symmetric_product(columns[:, None], pulls, entry)
+            if self.forms.influence and self.spec.populations == 2:
+                self._add_borrowed(variables, columns, shares)
             if result.evidence.is_noisy:
                 bias = self._noise(block.rows, scales, pulls)
                 values, shares = values - bias.sum(axis=-1), shares - bias
@@ -91,6 +94,19 @@ class _Collector:
             self._locate(
                 block.rows, self._errors(values), None if shares is None else self._errors(shares)
             )
+
+    def _add_borrowed(self, variables: Indices, columns: Floats, shares: Floats) -> None:
+        moments = [each.take(variables) for each in self.sweep.moments]
+        measurable = [self.sweep.rules.measurable(each) for each in moments]
+        thin = np.flatnonzero(~(measurable[0] & measurable[1]) & self.sweep.usable[variables])
+        columns, links = columns[..., thin], shares[..., thin][[0, 1], [0, 1]]
+        for number, entry in enumerate(self.forms.entries):
+            if not entry.diagonal:
+                links[:, number] -= symmetric_product(columns, columns, entry)
+        varies = [each.varies[thin] for each in moments]
+        # Each pair in LD has half its term at either variant.
+        for name, value in borrowed.tally(2 * links, varies, [x[thin] for x in measurable]).items():
+            self.result.add(name, value)
 
     def _errors(self, values: Floats) -> Floats:
         named = {name: values[:, :, number] for number, name in enumerate(self.spec.entries)}
@@ -123,6 +139,8 @@ class _Collector:
             result.block_errors.append(errors)
         if request.per_variant and shares is not None:
             result.variant_errors.append(shares[..., usable])
+        if shares is None and self.spec.one_block and self.spec.has_individuals:
+            return  # the whole genome is no region
         starts = loci - (positions_of(loci) - 1) % REGION_BP
         if shares is None:
             edges = [starts[usable].min(), starts[usable].max() + REGION_BP - 1]

@@ -20,7 +20,7 @@ from portab.report.document import Report
 from portab.runs import forecast_checks, remarks
 from portab.runs.accounts import is_gated
 from portab.runs.details import error_terms
-from portab.runs.evidence import why_unidentified
+from portab.runs.evidence import solve_counts, why_unidentified
 from portab.runs.overlap import check_overlap, lost_part_variances, summarise_table
 from portab.runs.shards import LISTED, Partial
 
@@ -131,7 +131,9 @@ class _Summary:
             {x: self.sums[f"{x}.opposed"] for x in roles if f"{x}.opposed" in self.sums}
         )
         effects = self.facts["effects"]
-        checks.effects(list(effects), any(each["kind"] == "marginal" for each in effects.values()))
+        marginal = [side for side, each in effects.items() if each["kind"] == "marginal"]
+        solved = solve_counts(self.sums) and not why_unidentified(self.sums)
+        checks.effects(list(effects), dense=[] if solved else marginal)
         checks.lost(self.details["match"]["tables"])
         if "check.frequencies" in self.sums:
             self.details["frequency_histogram"] = (
@@ -205,9 +207,7 @@ class _Summary:
         self._checks.orders(orders, rows["gap"]["estimate"] or 0.0)
         paired = attribute(lambda *state: values[state], two_factors(factors), spec.method)
         self._checks.rare_variants(spec.metric, paired["covariance"], "ld" in factors)
-        self._checks.between_blocks(
-            rows["between_blocks"]["estimate"], rows["between_blocks"]["se"]
-        )
+        self._checks.between_blocks(estimates.z((spec.metric, "between_blocks")))
 
     def _regions(self, rows: Floats) -> list[dict[str, Any]]:
         """The terms of `error` along the genome; blocks that start in one megabase are joined."""
@@ -216,14 +216,14 @@ class _Summary:
         size = self.spec.populations
         terms = error_terms(self.spec, totals[1:].reshape(size, size, -1, len(parts)))
         edges = np.array([(rows[part[0], 0], rows[part, 1].max()) for part in parts], np.int64)
-        places = zip(chromosomes_of(edges), positions_of(edges), strict=True)
+        places = zip(chromosomes_of(edges[:, 0]), positions_of(edges), strict=True)
         return [
             {
-                "chrom": int(chroms[0]) if chroms[0] == chroms[1] else None,
+                "chrom": int(chrom),
                 "start": int(start),
                 "end": int(end),
                 "variants": int(totals[0, number]),
                 **{name: float(each[number]) for name, each in terms.items()},
             }
-            for number, (chroms, (start, end)) in enumerate(places)
+            for number, (chrom, (start, end)) in enumerate(places)
         ]
