@@ -10,6 +10,20 @@ from portab.model.forecast_inputs import FOLDS, Sample
 
 Dosages = NDArray[np.int8]
 
+VARIANTS = 600
+POSITIONS = np.arange(1, VARIANTS + 1) * 1500
+FREQUENCY = np.repeat(np.random.default_rng(0).uniform(0.15, 0.5, VARIANTS // 20), 20)
+
+
+def draw(seed, size, decay=0.03, frequency=FREQUENCY):
+    """Each haplotype copies one uniform number along the variants, and redraws it at `decay`."""
+    rng = np.random.default_rng(seed)
+    shape = (VARIANTS, 2 * size)
+    redrawn = np.where(rng.random(shape) < decay, np.arange(VARIANTS)[:, None], 0)
+    uniform = np.take_along_axis(rng.random(shape), np.maximum.accumulate(redrawn), axis=0)
+    haplotypes = (uniform < frequency[:, None]).astype(np.int8)
+    return haplotypes[:, ::2] + haplotypes[:, 1::2]
+
 
 def as_sample(dosages):
     """Standardise hard calls [variants, samples], whose samples take the folds in turn."""

@@ -11,29 +11,20 @@ from portab.arrays import Floats, Indices
 from portab.model import forecast
 from portab.model.forecast import Estimator, Sums
 from tests.forecast_arrays import (
+    FREQUENCY,
+    POSITIONS,
+    VARIANTS,
     Dosages,
     accuracy,
     as_sample,
+    draw,
     plain_wang,
     score_sums,
     standard_error,
 )
 
 ESTIMATORS = ("hits", "clumped", "dense", "wang")
-VARIANTS = 600
-POSITIONS = np.arange(1, VARIANTS + 1) * 1500
 TAGS = np.arange(7, VARIANTS, 6)
-FREQUENCY = np.repeat(np.random.default_rng(0).uniform(0.15, 0.5, VARIANTS // 20), 20)
-
-
-def draw(seed: int, size: int, decay: float = 0.03, frequency: Floats = FREQUENCY) -> Dosages:
-    """Each haplotype copies one uniform number along the variants, and redraws it at `decay`."""
-    rng = np.random.default_rng(seed)
-    shape = (VARIANTS, 2 * size)
-    redrawn = np.where(rng.random(shape) < decay, np.arange(VARIANTS)[:, None], 0)
-    uniform = np.take_along_axis(rng.random(shape), np.maximum.accumulate(redrawn), axis=0)
-    haplotypes = (uniform < frequency[:, None]).astype(np.int8)
-    return haplotypes[:, ::2] + haplotypes[:, 1::2]
 
 
 SOURCE = np.cov(draw(0, 5000))

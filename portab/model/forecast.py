@@ -48,6 +48,7 @@ SUM_NAMES = (
 # The estimators for crowded scores, which fit a whole window at once.
 WEIGHTINGS: Mapping[Estimator, Weighting] = {"clumped": MARGINAL, "dense": JOINT}
 CROWDED_NEIGHBOURS = 10
+MOST_CANDIDATES = {"hits": 6000, "clumped": 6000, "dense": 6000, "wang": 20_000}  # in one window
 
 _SMALL_SHARE = 0.095
 _NEGLIGIBLE_R2 = 0.03
@@ -141,7 +142,7 @@ def _window(
     last = np.searchsorted(positions, positions[core[-1]] + FLANK[estimator], "right")
     reach = np.arange(first, last, dtype=np.int64)
     unscored = reach[~scored[reach]]
-    kept = thin(unscored, 20_000 if estimator == "wang" else 6000)
+    kept = thin(unscored, MOST_CANDIDATES[estimator])
     rows = np.sort(np.concatenate([reach[scored[reach]], kept]))
     return Window(
         rows=rows,

@@ -29,11 +29,12 @@ def review(
     """`facts` are the score's. Raises `InputError` where a forecast would mean nothing."""
     name, values = facts["name"], sums["forecast"]
     files = " and ".join(dict.fromkeys(provenance["populations"][x]["name"] for x in SIDES))
-    if not values[forecast.SUM_NAMES.index("score_variants")]:
-        raise InputError(
-            f"{name}: no variant with a weight varies in the source, so the score predicts nothing "
-            "there. Check the weights and --source-samples."
-        )
+    for p, side in enumerate(SIDES):
+        if not values[forecast.SUM_NAMES.index(f"variance_{p}{p}")] > 0:
+            raise InputError(
+                f"{name}: no variant with a weight varies in the {side}, so the score predicts "
+                f"nothing there. Check the weights and --{side}-samples."
+            )
     if forecast.too_sparse(values):
         raise InputError(
             f"{name}: the genotypes ({files}) are not denser than the score. A forecast takes the "
