@@ -49,20 +49,24 @@ def along_genome(regions: Sequence[text.Region]) -> Any:
     unit, mention = canvas.unit(values.ravel().tolist())
     values /= unit
     starts, ends, middles = _lay_out(regions)
+    limits = starts.min(), ends.max()
+    # A hairline between bars that are wide enough to show one.
+    inset = np.minimum(0.001 * (limits[1] - limits[0]), 0.1 * (ends - starts))
+    starts, ends = starts + inset, ends - inset
     track = 0.95 if len(terms) > 1 else 1.9
     figure = canvas.new_figure(8.6, track * len(terms) + 0.55)
     low, high = min(values.min(), 0), max(values.max(), 0)
     margin = 0.06 * (high - low or 1)
     for number, (term, heights) in enumerate(zip(terms, values, strict=True)):
         bottom = 0.5 + track * (len(terms) - 1 - number)
-        axes = canvas.add_axes(figure, 0.7, bottom, 7.8, track - 0.2)
+        axes = canvas.add_axes(figure, 0.7, bottom, 7.65, track - 0.2)
         # One outline for all bars keeps the file small.
         zero = np.zeros(len(heights))
         corners = np.array([[starts, zero], [starts, heights], [ends, heights], [ends, zero]])
         outline = Outline.make_compound_path_from_polys(corners.transpose(2, 0, 1))
         axes.add_artist(PathPatch(outline, color=canvas.colour(term), linewidth=0.25))
         axes.axhline(0, color=canvas.MUTED, linewidth=0.5)
-        axes.set(xlim=(starts.min(), ends.max()), ylim=(low - margin, high + margin))
+        axes.set(xlim=limits, ylim=(low - margin, high + margin))
         axes.locator_params(axis="y", nbins=3)
         axes.set_title("LD" if term == "ld" else term.capitalize(), pad=2, fontsize=8.5)
         axes.spines["bottom"].set_visible(len(middles) == 1 and term == terms[-1])
@@ -114,5 +118,5 @@ def frequencies(histogram: Sequence[Sequence[int]]) -> Any:
     scale.set_ticks(ticks, labels=[f"{each:,}" for each in ticks])
     scale.minorticks_off()
     scale.outline.set_visible(False)
-    scale.ax.set_title("Variants", fontsize=8.5)
+    scale.ax.set_title("Variants", fontsize=8.5, pad=9)
     return figure

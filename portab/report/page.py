@@ -129,6 +129,8 @@ def _caption(report: Report, score: str) -> str:
         caption += " In brackets is each term's share of the gap."
     if any(row.se is not None for row in rows.values()):
         caption += " A whisker is the 95% interval of its own bar, not of the running total."
+        if report.command == "forecast":
+            caption += " It does not cover the error of the forecast's assumptions."
     return caption
 
 
@@ -170,11 +172,10 @@ def _matching(tables: Mapping[str, Mapping[str, Any]]) -> Iterator[_Markup]:
     heaviest = [["table", "heaviest lost variants", "weight", "variance", "status"]]
     for role, table in tables.items():
         name = text.table_role(role, table)
-        matched = [
-            _tag("div", f"{side}: {text.how_matched(table[side])}")
-            for side in ("source", "target")
-            if side in table
-        ]
+        ways = {x: text.how_matched(table[x]) for x in ("source", "target") if x in table}
+        matched = [_tag("div", f"{side}: {way}") for side, way in ways.items()]
+        if len(set(ways.values())) == 1:
+            matched = [_tag("div", ways["target"])]
         used = f"{table['used']:,} of {table['rows']:,}"
         share = text.percent(table.get("share_of_variance_used"))
         file = f"{table['path']} ({table['layout']})"

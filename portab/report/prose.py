@@ -21,6 +21,7 @@ _METRICS = {
 }
 _ESTIMATORS = {
     "hits": "the estimator for independent GWAS hits",
+    "clumped": "the estimator for clumped scores",
     "dense": "the estimator for dense scores",
     "wang": "the formula of Wang et al. (2020)",
 }
@@ -44,13 +45,15 @@ def _listed(items: Sequence[str]) -> str:
 
 
 def _value(row: Row) -> str:
-    interval = "" if row.se is None else f" (95% interval {text.interval(row, 3)})"
+    interval = "" if row.ci_low is None else f" (95% interval {text.interval(row, 3)})"
     return text.number(row.estimate, 3) + interval
 
 
 def _as_percent(row: Row) -> str:
-    interval = "" if row.se is None else f" (95% interval {row.ci_low:.0%} to {row.ci_high:.0%})"
-    return f"{row.estimate:.0%}{interval}"
+    interval = (
+        "" if row.ci_low is None else f" (95% interval {row.ci_low:.0%} to {row.ci_high:.0%})"
+    )
+    return "an unknown part" if row.estimate is None else f"{row.estimate:.0%}{interval}"
 
 
 def finding(report: Report, score: str) -> str:
@@ -78,8 +81,10 @@ def finding(report: Report, score: str) -> str:
         start = f"The {METRIC_NAMES[metric]} is {text.number(source, 3)} in the source and "
         start += f"{text.number(target, 3)} in the target, a gap of {_value(rows['gap'])}"
     shares = [(_CAUSES[x], row.share) for x, row in terms(rows).items() if row.share is not None]
+    if gap and rows["gap"].share is None:
+        return f"{start}; the difference is not distinguishable from zero."
     if not shares:
-        return start + ("; the difference is not distinguishable from zero." if gap else ".")
+        return f"{start}."
     said = _listed([f"{round(100 * share)}% to {cause}" for cause, share in shares])
     link = "; of the forecast change," if report.command == "forecast" else ", of which"
     return f"{start}{link} {said.replace('% to', '% is attributed to', 1)}."

@@ -33,7 +33,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def interval(row: Row, digits: int = 4) -> str:
-    if row.se is None:
+    if row.ci_low is None:
         return "NA"
     return f"{number(row.ci_low, digits)} to {number(row.ci_high, digits)}"
 

@@ -35,7 +35,7 @@ class Bar:
     @property
     def whisker(self) -> list[float]:
         row = self.row
-        return [] if row.se is None else [self.level(row.ci_low), self.level(row.ci_high)]
+        return [] if row.ci_low is None else [self.level(row.ci_low), self.level(row.ci_high)]
 
 
 def bars_of(report: Report, score: str) -> tuple[str, list[Bar]]:
@@ -91,6 +91,7 @@ def draw_waterfall(axes: Any, report: Report, score: str) -> None:
     low, high = min(levels) / unit, max(levels) / unit
     height = high - low or 1.0
     axes.set_ylim(low - 0.04 * height * (low < 0), low + 1.16 * height)
+    axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
     axes.set_xlim(-0.6, len(bars) - 0.4)
     axes.axhline(0, color=canvas.MUTED, linewidth=0.7)
     axes.spines["bottom"].set_visible(False)

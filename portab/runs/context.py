@@ -3,7 +3,6 @@
 import hashlib
 import os
 import platform
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -11,16 +10,18 @@ from typing import Any
 
 from portab.align.scores import AlignedScore
 from portab.align.variables import Located
+from portab.files.delimited import plain_name
 from portab.ld.store import Store
 from portab.model.spec import Spec
 from portab.runs.accounts import roles
 from portab.runs.evidence import is_corrected
 from portab.runs.request import Request, flag
 from portab.runs.study import Study
+from portab.tables.samples import ID_NAMES, PARENT_NAMES
 from portab.version import VERSION
 
 _PIECES, _PIECE_BYTES = 16, 1 << 16
-_BY_ID = re.compile(r"\s*#?(IID|FID|SID|PAT|MAT|ID|sample|sample_?id)\s*=", re.IGNORECASE)
+_NAMING_COLUMNS = {*ID_NAMES, "fid", "sid"}.union(*PARENT_NAMES)
 _LIBRARIES = ("numpy", "numba", "pyarrow", "pgenlib", "cyvcf2")
 # Shards must agree on these. Paths may differ, since jobs often work on local copies.
 _DECISIVE = (
@@ -38,8 +39,9 @@ def provenance(request: Request, checksums: Iterable[tuple[str, str | None]]) ->
     used = [name for name in _LIBRARIES if name in sys.modules]
     options = request.options([*changed, *(() if request.command == "ldmat" else _DECISIVE)])
     for name in ("samples", "source_samples", "target_samples"):
-        if by_id := _BY_ID.match(options.get(name) or ""):  # a report names no one
-            options[name] = f"{by_id[0]}..."
+        column, _, values = (options.get(name) or "").partition("=")
+        if values and plain_name(column) in _NAMING_COLUMNS:
+            options[name] = f"{column}=..."  # a report names no one
     return {
         "versions": {
             "portab": VERSION,
@@ -59,7 +61,7 @@ def _checksums(study: Study) -> list[tuple[str, str | None]]:
 
 
 def _fingerprint(path: str) -> str:
-    """Of the size and of pieces spread over the file: every shard cannot read all chromosomes."""
+    """Of the size and of pieces spread over the file, as a shard has no time to read it all."""
     size = os.path.getsize(path)
     digest = hashlib.sha256(str(size).encode())
     if os.path.isfile(path):  # a pipe has been read already
@@ -124,6 +126,7 @@ def make_context(study: Study, spec: Spec, needed: Sequence[int], shared: int) -
         "kinds of effects": spec.entries,
         "--source-effects weights": request.source_effects == "weights",
         "samples": [each.digest() for each in study.selections],
+        "covariates": [each.covariate_names for each in study.selections],
         "genotype files": [
             list(map(_fingerprint, each.origin.paths)) for each in study.selections if request.shard
         ],
