@@ -16,8 +16,8 @@ from tests.support import DEMO, needs
 NAMES = [f"s{number}" for number in range(39)]
 
 
-def random_sites(seed=0, alleles=(("A", "C"),) * 60, samples=len(NAMES)):
-    return formats.random_sites(np.random.default_rng(seed), alleles, samples, imputed=False)
+def random_sites(seed=0, alleles=(("A", "C"),) * 60):
+    return formats.random_sites(np.random.default_rng(seed), alleles, len(NAMES), imputed=False)
 
 
 def edit_lines(path, change):

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from portab.arrays import Array, Indices
 from portab.errors import InputError
-from portab.files.delimited import parse_cells
 from portab.files.reading import BLOCK_BYTES, opened
 from portab.genome import chromosome_number, make_loci
-from portab.genotypes.encoding import Parsed, sample_ids
+from portab.genotypes.encoding import Parsed, sample_ids, split_columns
 from portab.genotypes.pieces import Piece, bgzf_pieces, damaged
 from portab.genotypes.variants import Records
 
@@ -66,10 +64,7 @@ class BinaryEncoding:
         contigs, which = np.unique(facts[:, 0], return_inverse=True)
         if size < 0 or any(each not in self.contigs for each in contigs.tolist()):
             raise damaged(self._path, "a record does not fit the header")
-        try:
-            texts = parse_cells(names[:size].tobytes(), 3, range(3), "\t")
-        except pa.ArrowInvalid:
-            raise damaged(self._path, "an ID or allele is not UTF-8 text") from None
+        texts = split_columns(self._path, names[:size], 3)
         numbers = [chromosome_number(self.contigs[each]) for each in contigs.tolist()]
         loci = make_loci(np.array(numbers, np.int64)[which], np.maximum(facts[:, 1], 0))
         return Parsed(Records(np.arange(len(ends)), loci, *texts), facts[:, 2:])

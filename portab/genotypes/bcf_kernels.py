@@ -10,7 +10,7 @@ from portab.jit import inlined, kernel
 _INT8, _FLOAT, _TEXT = 1, 5, 7
 _TYPE_BYTES = (0, 1, 2, 4, 0, 4, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0)
 _FLOAT_END = 0x7F800002  # pads a vector that is shorter than the record's longest
-_TAB, _NEWLINE, _COMMA, _DOT, _SPACE = b"\t\n,. "
+_TAB, _COMMA, _DOT, _SPACE = b"\t,. "
 _FIXED_BYTES = 32
 _BAD = -1
 
@@ -64,7 +64,7 @@ def record_ends(data: Array) -> Indices:
 
 @inlined
 def _copy_names(data: Array, at: int, end: int, alleles: int, out: Array, size: int) -> int:
-    """Append a line of ID, REF and ALT; return the new size, or -1."""
+    """Append ID, REF and ALT, each with a tab; return the new size, or -1."""
     for name in range(1 + max(2, alleles)):
         first = size
         if name <= alleles:
@@ -80,7 +80,7 @@ def _copy_names(data: Array, at: int, end: int, alleles: int, out: Array, size: 
             size += 1
         out[size] = _TAB if name < 2 else _COMMA
         size += 1
-    out[size - 1] = _NEWLINE
+    out[size - 1] = _TAB
     return size
 
 
@@ -88,7 +88,7 @@ def _copy_names(data: Array, at: int, end: int, alleles: int, out: Array, size: 
 def describe(
     data: Array, ends: Indices, keys: Indices, samples: int, facts: Indices, names: Array
 ) -> int:
-    """Write lines of ID, REF and ALT to `names`, and return their size or -1 - a malformed record.
+    """Write ID, REF and ALT to `names`, and return their size, or -1 if a record is malformed.
 
     `keys` are GT's and DS's in the header. `facts` [records] gets: contig, position, GT's offset,
     DS's offset (each -1 if absent), GT's type, DS's type, GT's length, DS's length.
@@ -98,7 +98,7 @@ def describe(
         start, end, own = (ends[record - 1] if record else 0), ends[record], facts[record]
         at = start + 8 + _unsigned(data, start, 4)
         if at < start + _FIXED_BYTES or _unsigned(data, start + 28, 3) != samples:
-            return -1 - record
+            return -1
         own[:] = -1
         own[0], own[1] = _signed(data, start + 8, 4), _signed(data, start + 12, 4) + 1
         size = _copy_names(
@@ -112,7 +112,7 @@ def describe(
                     own[2 + field], own[4 + field], own[6 + field] = at, kind, length
             at += length * _TYPE_BYTES[kind] * samples
         if size < 0 or at != end:
-            return -1 - record
+            return -1
     return size
 
 

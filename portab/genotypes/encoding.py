@@ -1,10 +1,15 @@
 """What the two encodings of a VCF, text and binary, each offer."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from portab.arrays import Array, Indices
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from portab.arrays import Array, Indices, Strings
+from portab.errors import InputError
 from portab.genotypes.pieces import Piece
 from portab.genotypes.variants import Records
 
@@ -18,7 +23,7 @@ class Parsed:
 
 class Encoding(Protocol):
     header: list[str]  # its lines
-    contigs: Mapping[int, str]  # by the numbers that stand for them in records
+    contigs: dict[int, str]  # by the numbers that stand for them in records
     has_dosages: bool
 
     def pieces(self, blocked: bool) -> Iterator[Piece]:
@@ -32,6 +37,15 @@ class Encoding(Protocol):
 
     def decoder(self, dosages: bool) -> Callable[[Array, Indices, Array], int]:
         """A kernel for rows of allele, number of ALTs and `layout`; it returns a bad row or -1."""
+
+
+def split_columns(path: str, text: Array, width: int) -> list[Strings]:
+    """Rows of `width` cells that each end in a tab. A CSV reader takes longer to start."""
+    try:
+        cells = pc.split_pattern(pa.array([text.tobytes()]).cast(pa.string()), "\t").flatten()
+    except pa.ArrowInvalid:
+        raise InputError(f"{path}: a record is not UTF-8 text. Make the file again.") from None
+    return [cells.take(np.arange(place, len(cells) - 1, width)) for place in range(width)]
 
 
 def sample_ids(header: list[str]) -> list[str]:

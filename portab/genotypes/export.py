@@ -1,13 +1,13 @@
 """Write some variants of a cohort as a PLINK 2 fileset."""
 
+import ctypes
 import os
 from pathlib import Path
 
 import numpy as np
 import pgenlib
 
-from portab.arrays import Indices
-from portab.errors import PortabError
+from portab.arrays import Array, Indices
 from portab.files.writing import write_table
 from portab.genome import chromosomes_of, positions_of
 from portab.genotypes.cohort import Cohort
@@ -51,12 +51,13 @@ def _write_pgen(
     columns = np.searchsorted(decoding.samples, samples)
     step = max(1, (1 << 22) // len(decoding.samples))
 
-    def read(start: int) -> np.ndarray:
+    def read(start: int) -> Array:
         some = rows[start : start + step]
-        dosages = np.empty((len(some), len(decoding.samples)), decoding.dtype)
+        dosages: Array = np.empty((len(some), len(decoding.samples)), decoding.dtype)
         cohort.read(some, np.zeros(len(some), bool), dosages)
         return dosages.take(columns, axis=1)
 
+    writer = None
     try:
         writer = pgenlib.PgenWriter(
             os.fsencode(draft),
@@ -69,5 +70,8 @@ def _write_pgen(
         for dosages in workers.map(read, range(0, len(rows), step)):
             append(dosages)
         writer.close()
-    except RuntimeError as error:
-        raise PortabError(f"The .pgen file could not be written ({error}). Free space.") from None
+    except RuntimeError:
+        # Collected, the writer would finish its closed file again and print a traceback.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(writer))
+        draft.write_bytes(b"")
+        raise OSError("writing its .pgen file failed") from None

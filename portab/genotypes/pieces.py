@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from isal import isal_zlib
@@ -20,8 +20,9 @@ from portab.parallel import Workers
 Result = TypeVar("Result")
 Span = tuple[int, int]  # BGZF virtual offsets: block's place in the file << 16 | place in the block
 
+INFLATE_ERRORS: Any = (OSError, EOFError, isal_zlib.error)
 PIECE_BYTES = 4 << 20
-_READ_BYTES = 1 << 20
+_READ_BYTES = 1 << 18
 _HEADROOM = 1 << 20  # before a piece, for the record that the last one left unfinished
 _BLOCK_HEAD = struct.Struct("<4s8x2s2xH")
 _BLOCK_BYTES = 1 << 16
@@ -81,12 +82,12 @@ def _read_blocks(path: str, file: IO[bytes], offset: int, last: int) -> tuple[me
 
 
 def _grouped(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """An index gives many small pieces, which are not worth a task each."""
+    """A small piece is not worth a task."""
     group, size = [], 0
     for piece in pieces:
         group.append(piece)
         size += piece.stop - piece.start
-        if size >= PIECE_BYTES // 4 or len(group) >= 64:
+        if size >= PIECE_BYTES * 3 // 4 or len(group) >= 128:
             yield group
             group, size = [], 0
     yield group
@@ -105,8 +106,8 @@ def _fill(path: str, group: list[Piece]) -> Array:
             content = view[at : at + piece.size + 1]
             try:
                 # This reader takes all the blocks in one call, without the GIL.
-                size = isal_zlib._GzipReader(piece.data).readinto(content)
-            except (OSError, EOFError, isal_zlib.error) as error:
+                size = isal_zlib._GzipReader(piece.data).readinto(content)  # type: ignore[arg-type]
+            except INFLATE_ERRORS as error:
                 raise damaged(path, error) from None
             if size != piece.size or piece.start > piece.stop:
                 raise damaged(path, "a block has the wrong size")

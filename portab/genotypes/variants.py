@@ -105,7 +105,7 @@ class Variants:
 
     @cached_property
     def multiallelic(self) -> Mask:
-        found = self.site != np.arange(len(self))
+        found: Mask = self.site != np.arange(len(self))
         found[self.site[found]] = True
         return found
 

@@ -17,7 +17,14 @@ from portab.genome import build_of_header, chromosomes_of, is_placed, positions_
 from portab.genotypes import vcf_index
 from portab.genotypes.bcf import BinaryEncoding
 from portab.genotypes.encoding import Encoding, Parsed, sample_ids
-from portab.genotypes.pieces import Result, bgzf_pieces, damaged, is_bgzf, map_records
+from portab.genotypes.pieces import (
+    INFLATE_ERRORS,
+    Result,
+    bgzf_pieces,
+    damaged,
+    is_bgzf,
+    map_records,
+)
 from portab.genotypes.protocol import Decoding, Samples
 from portab.genotypes.spool import Spool
 from portab.genotypes.variants import Records, Wanted
@@ -85,10 +92,10 @@ class VcfFile:
                 slots[some] = spool.add(
                     self._decode(data, parsed, records.numbers[some], plan[some], decoding)
                 )
-            return records, slots, np.count_nonzero(~is_placed(parsed.records.loci))
+            return records, slots, int((~is_placed(parsed.records.loci)).sum())
 
         parts, slots, skipped = zip(*self._scan(wanted, work, workers), strict=True)
-        self._slots, self.off_autosomes = np.concatenate(slots), int(sum(skipped))
+        self._slots, self.off_autosomes = np.concatenate(slots), sum(skipped)
         return Records.join(parts)
 
     def _decode(
@@ -98,7 +105,7 @@ class VcfFile:
         if lacking.any():
             cause = "has no GT field. Check --genotype-field, or remove the record."
             raise self._refusal(parsed, numbers[lacking.argmax()], cause)
-        out = np.empty((len(plan), len(self.samples.ids)), decoding.dtype)
+        out: Array = np.empty((len(plan), len(self.samples.ids)), decoding.dtype)
         if (bad := self._encoding.decoder(decoding.dosages)(data, plan, out)) >= 0:
             cause = "has a genotype that is malformed, polyploid or beyond ALT"
             if decoding.dosages and plan[bad, 3] >= 0:
@@ -130,7 +137,7 @@ def _read_head(path: str) -> tuple[bytes, bool]:
         return head, False
     try:
         return isal_zlib.decompressobj(31).decompress(head), True
-    except isal_zlib.error as error:
+    except INFLATE_ERRORS as error:
         raise damaged(path, error) from None
 
 

@@ -7,17 +7,19 @@ import os
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
 
 from portab.arrays import Indices, holds
 from portab.errors import InputError
 from portab.genome import LAST_POSITION, chromosome_number, make_loci
-from portab.genotypes.pieces import Span, bgzf_pieces
+from portab.genotypes.pieces import INFLATE_ERRORS, Span, bgzf_pieces
 from portab.genotypes.variants import Wanted
 
 SUFFIXES = (".csi", ".tbi")
+_UNUSABLE: Any = (*INFLATE_ERRORS, ValueError, KeyError, struct.error, InputError)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def wanted_spans(path: str, contigs: Mapping[int, str], wanted: Wanted) -> list[
                 chunks = _parse(file.read(), contigs)
             if _ends_with_file(path, int(chunks.spans.max())):
                 break
-        except (OSError, EOFError, ValueError, KeyError, struct.error, isal_zlib.error, InputError):
+        except _UNUSABLE:
             continue
     else:
         return None

@@ -1,7 +1,11 @@
 """Decode GT and DS from VCF text. htslib parses every field of every sample, and holds the GIL
 while its result is converted; these read the one field needed, in any number of threads."""
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from portab.arrays import Array, Indices
 from portab.genotypes.protocol import MISSING, MOST_DOSAGE
@@ -11,7 +15,18 @@ _TAB, _NEWLINE, _COLON, _COMMA, _DOT, _SLASH, _BAR, _ZERO = b"\t\n:,./|0"
 _PLUS, _MINUS, _LOWER_E, _SPACE = b"+-e "
 _BAD = -1
 _STRIDE = 256
-FIXED_COLUMNS = 9
+_ALT_COLUMN, _FORMAT_COLUMN = 4, 8
+
+
+def _define_pointer(_: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), generate
+
+
+# An array's bytes, to index without reference counts or checks for negative places.
+_pointer = intrinsic(_define_pointer)
 
 
 @inlined
@@ -49,7 +64,7 @@ def measure_lines(text: Array, ends: Indices, lines: Indices) -> None:
             end -= 1
         text[end] = _NEWLINE
         at, tabs = start, 0
-        while tabs < FIXED_COLUMNS and at < end:
+        while tabs <= _FORMAT_COLUMN and at < end:
             tabs += text[at] == _TAB
             at += 1
         lines[line, 0], lines[line, 1], lines[line, 2] = start, at, end
@@ -58,17 +73,15 @@ def measure_lines(text: Array, ends: Indices, lines: Indices) -> None:
 
 @kernel
 def copy_fixed_columns(text: Array, lines: Indices, out: Array) -> int:
-    """Copy each line's first nine columns, less INFO's content, to `out`; return their size."""
+    """Copy CHROM to ALT and FORMAT, each with its tab, to `out`; return their size."""
     size = 0
     for line in range(len(lines)):
-        tabs = 0
-        for at in range(lines[line, 0], lines[line, 1] - 1):
-            if text[at] == _TAB or tabs != 7:
+        column = 0
+        for at in range(lines[line, 0], lines[line, 1]):
+            if column <= _ALT_COLUMN or column == _FORMAT_COLUMN:
                 out[size] = text[at]
                 size += 1
-            tabs += text[at] == _TAB
-        out[size] = _NEWLINE
-        size += 1
+            column += text[at] == _TAB
     return size
 
 
@@ -194,17 +207,17 @@ def _dosage(text: Array, at: int, allele: int, alts: int) -> tuple[float, int]:
 
 
 @kernel
-def decode_calls(text: Array, plan: Indices, out: Array) -> int:
+def decode_calls(data: Array, plan: Indices, out: Array) -> int:
     """Fill int8 `out` [rows, samples]. Return -1, or the first row that is malformed.
 
     `plan` [rows] holds: allele, number of ALTs, GT's field, DS's field (each -1 if absent), first
     sample's offset, end. The lines have the right number of samples.
     """
-    samples = out.shape[1]
+    text, samples = _pointer(data), out.shape[1]
     for row in range(len(plan)):
         allele, alts, call_field, _, at, end = plan[row]
         plain = call_field == 0 and end + 1 - at == 4 * samples
-        if plain and _plain_calls(text[at:], allele, alts, out[row]):
+        if plain and _plain_calls(data[at:], allele, alts, out[row]):
             continue
         for sample in range(samples):
             count = MISSING
@@ -219,8 +232,9 @@ def decode_calls(text: Array, plan: Indices, out: Array) -> int:
 
 
 @kernel
-def decode_dosages(text: Array, plan: Indices, out: Array) -> int:
+def decode_dosages(data: Array, plan: Indices, out: Array) -> int:
     """As `decode_calls`, to float32. A sample without DS has its hard call."""
+    text = _pointer(data)
     for row in range(len(plan)):
         allele, alts, call_field, dosage_field, start, _ = plan[row]
         for sample in range(out.shape[1]):

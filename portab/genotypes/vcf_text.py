@@ -3,18 +3,16 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from portab.arrays import Array, Indices, Strings
 from portab.errors import InputError
 from portab.files.cells import Rows
-from portab.files.delimited import parse_cells
 from portab.files.reading import LineBlocks
-from portab.genotypes.encoding import Parsed, sample_ids
+from portab.genotypes.encoding import Parsed, sample_ids, split_columns
 from portab.genotypes.pieces import Piece, bgzf_pieces
 from portab.genotypes.variants import Records
 
-_COLUMNS = {"CHROM": 0, "POS": 1, "ID": 2, "REF": 3, "ALT": 4, "FORMAT": 8}
+_COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "FORMAT")
 
 
 class TextEncoding:
@@ -52,13 +50,8 @@ class TextEncoding:
         for bad in np.flatnonzero((lines[:, 3] != self._samples) | (data[lines[:, 0]] == ord("#"))):
             raise self._malformed(data, lines[bad], None if before is None else numbers[bad])
         fixed = np.empty((lines[:, 1] - lines[:, 0]).sum(), np.uint8)
-        text = fixed[: vcf_kernels.copy_fixed_columns(data, lines, fixed)].tobytes()
-        try:
-            columns = parse_cells(text, vcf_kernels.FIXED_COLUMNS, list(_COLUMNS.values()), "\t")
-        except pa.ArrowInvalid:
-            columns = []
-        if not columns or len(columns[0]) != len(lines):
-            raise InputError(f"{self._path}: a record is not UTF-8 text. Make the file again.")
+        size = vcf_kernels.copy_fixed_columns(data, lines, fixed)
+        columns = split_columns(self._path, fixed[:size], len(_COLUMNS))
         rows = Rows(self._path, numbers, dict(zip(_COLUMNS, columns, strict=True)))
         loci = rows.loci("CHROM", "POS")
         return Parsed(

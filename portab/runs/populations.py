@@ -213,7 +213,7 @@ def select(
         found = table(request.covariates)
         names = selection.covariate_names = found.covariate_names(request.trait)
         selection.covariates = np.hstack(values_from(found, map(found.covariate, names)))
-        complete = ~np.isnan(selection.covariates).any(axis=1)
+        complete = ~np.isnan(selection.covariates.sum(axis=1))
         selection.keep(complete, f"no covariates in {found.path}")
         if found.path in (*request.phenotypes, *request.sample_table):
             selection.warnings.append(
