@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from portab import api
+from portab.align import match
 from tests import reference
 from tests.alignment import COMPLEMENT, read_tsv, write_vcf
 from tests.cases import assert_close, write_rows
@@ -66,7 +67,8 @@ def write_table(rng, path, values):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_spelling_of_variants_changes_nothing(tmp_path, seed):
+def test_the_spelling_of_variants_changes_nothing(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(match, "ROWS_AT_ONCE", 7 + 10 * seed)
     rng = np.random.default_rng(seed)
     options, dosages, sizes = {}, [], {}
     for side in ("source", "target"):

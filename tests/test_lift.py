@@ -127,6 +127,19 @@ def test_a_harmonized_indel_may_lie_a_base_after_its_record(tmp_path):
     assert found.statuses == ["used", "absent"]
 
 
+@pytest.mark.parametrize("builds", [("GRCh37", "GRCh38"), (None, None)])
+def test_an_aligned_table_keeps_both_builds_where_no_chain_joins_them(tmp_path, builds):
+    rows = [("", 1, pos, "G", "A", pos, "", 1, pos + 1000) for pos in (100, 200)]
+    options = {}
+    for side, shift, build in zip(("source", "target"), (0, 1000), builds, strict=True):
+        records = [(1, pos + shift, ".", "A", "G") for pos in (100, 200)]
+        options[side] = write_vcf(tmp_path / f"{side}.vcf", records, build=build)
+    first = harmonize(tmp_path, score=harmonized_file(tmp_path, rows), **options)
+    saved = (tmp_path / "aligned.tsv").rename(tmp_path / "saved.tsv")
+    assert [row["source_pos"] for row in first.aligned] == ["100", "200"]
+    assert harmonize(tmp_path, score=saved, **options).aligned == first.aligned
+
+
 def moved_cohort(folder, *, ids, build="GRCh38"):
     """The test cohort on a build where chromosome 2 is inverted and the others are shifted."""
     lines = [(f"##reference={build}",)] * bool(build) + [("#CHROM", "POS", "ID", "REF", "ALT")]
@@ -155,7 +168,11 @@ def moved_cohort(folder, *, ids, build="GRCh38"):
 def test_populations_on_either_build_give_one_result(tmp_path, sides, build):
     moved, chain = moved_cohort(tmp_path, ids=False, build=build)
     options = DEMO | dict.fromkeys(sides, moved) | {"chain": chain}
-    assert estimates(api.decompose(**options)) == pytest.approx(estimates(api.decompose(**DEMO)))
+    expected = pytest.approx(estimates(api.decompose(**DEMO)))
+    assert estimates(api.decompose(**options)) == expected
+    api.harmonize(**options, out=tmp_path / "aligned.tsv")
+    options |= {"score": tmp_path / "aligned.tsv", "source_effects": None, "target_effects": None}
+    assert estimates(api.decompose(**options)) == expected
 
 
 def test_a_gwas_is_lifted_like_any_table(tmp_path):

@@ -142,6 +142,7 @@ def test_a_gwas_loses_only_failed_and_other_tests(tmp_path):
         ("rsID effect_allele effect_weight|rs1 G inf", "line 2: .* infinite"),
         ("rsID effect_allele effect_weight|rs1 G 1,250", "decimal or a thousands comma"),
         ("rsID effect_allele beta beta|rs1 G 1 2", "two columns"),
+        ("rsID effect_allele beta weight|rs1 G 1 2", "both beta and weight"),
         ("rsID effect_allele OR|rs1 G -0.2", "not a positive ratio"),
         ("chr pos effect_allele beta|1 1.5 G 1", "not a base-pair position"),
         ("rsID effect_allele beta se|rs1 G 1 -1", "negative"),

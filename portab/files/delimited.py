@@ -44,6 +44,16 @@ def _split(line: str, separator: str) -> list[str]:
     return line.split() if separator == " " else [cell.strip() for cell in line.split(separator)]
 
 
+def _single_spaced(block: bytes) -> bytes:
+    """Without the spaces that only line up columns."""
+    if not (b"  " in block or b" \n" in block or b"\n " in block or block.startswith(b" ")):
+        return block
+    data = np.frombuffer(block, np.uint8)
+    before = np.roll(data, 1)  # a block ends in a newline, which so comes before its first byte
+    padding = (data == ord(" ")) & ((before == ord(" ")) | (before == ord("\n")))
+    return data[~padding].tobytes().replace(b" \n", b"\n")
+
+
 class TextTable:
     """Finds the header on construction; the rows can then be read once.
 
@@ -195,6 +205,8 @@ class TextTable:
         return rows if filled.all() else rows.take(np.flatnonzero(filled))
 
     def _parse_regular(self, block: bytes, count: int, places: list[int]) -> list[Strings] | None:
+        if self._separator == " ":
+            block = _single_spaced(block)
         try:
             cells = parse_cells(block, len(self.columns), places, self._separator, b'"' in block)
         except pa.ArrowInvalid:

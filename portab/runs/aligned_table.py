@@ -107,6 +107,14 @@ def _orient(
     return variant[variables], ref[variables], sign[variables], alt
 
 
+def _needs_source_positions(study: Study) -> bool:
+    """Whether the source is on another build, with no chain to find its variants again."""
+    if study.chains or study.searches[0] is study.searches[-1]:
+        return False
+    moved = study.searches[0].variants.loci[study.counted[0].variant] != study.loci
+    return bool(2 * np.count_nonzero(moved) > len(moved))
+
+
 def _columns(study: Study, sweep: Sweep, score: AlignedScore, ids: Strings) -> dict[str, Any]:
     """The first three columns are those that `plink2 --score` reads by default."""
     places = np.flatnonzero(sweep.usable[score.variables])
@@ -126,6 +134,16 @@ def _columns(study: Study, sweep: Sweep, score: AlignedScore, ids: Strings) -> d
         "score": constant(score.name, count),
         "build": constant(build or "NA", count),
     }
+    if _needs_source_positions(study):
+        source, target = (search.variants for search in study.searches)
+        padding = target.pairs.loci[variant] - target.loci[variant]
+        loci = source.pairs.loci[study.counted[0].variant[variables]] - padding
+        source_build = study.selections[0].origin.build or score.score.matches[0].build
+        columns |= {
+            "source_chrom": chromosomes_of(loci),
+            "source_pos": positions_of(loci),
+            "source_build": constant(source_build or "NA", count),
+        }
     if study.request.source_effects == WEIGHTS:
         columns |= {"source_effect": columns["weight"], "source_kind": constant("joint", count)}
     effects = dict(score.effects)

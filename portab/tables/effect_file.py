@@ -136,6 +136,13 @@ class EffectFile:
                 else f"{self.path}: no column of weights or effects among {listed}. "
                 "Name it with --columns effect=NAME."
             )
+        rivals = list(filter(None, map(self.table.find, self.layout.names_for("effect"))))
+        chosen = {"effect", "odds_ratio"} & self.mapped
+        if len(rivals) > 1 and self.layout is layouts.GENERIC and not chosen:
+            raise InputError(
+                f"{self.path}: both {rivals[0]} and {rivals[1]} could be the effect. "
+                "Choose with --columns effect=NAME."
+            )
         if not ("id" in roles or {"chrom", "pos"} <= set(roles) or "harmonized_pos" in roles):
             raise InputError(
                 f"{self.path}: no variant ID, and no chromosome and position, among {listed}. "

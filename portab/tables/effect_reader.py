@@ -93,6 +93,8 @@ class EffectReader:
         _check_row_count(file, len(rows), whole=True)
         files = [TableFile(file.path, file.table.source.sha256, len(rows), np.zeros(0, np.uint32))]
         file.build = build_named(rows[file.table.column("build")][0].as_py())
+        if name := file.table.find("source_build"):
+            file.harmonized_build = build_named(rows[name][0].as_py())
         draws, file.draws = file.table.columns, []
         tables = {"score": self._table(file.convert(rows, is_score=True), files, [])}
         for side in ("source", "target", "shared"):

@@ -50,7 +50,14 @@ ALIGNED = Layout(
     "portab aligned table",
     "id effect_allele weight score effect_is_ref",
     None,
-    {"effect": "weight", "effect_is_ref": "effect_is_ref", "group": "score", "scored": "in_score"},
+    {
+        "effect": "weight",
+        "effect_is_ref": "effect_is_ref",
+        "group": "score",
+        "scored": "in_score",
+        "harmonized_chrom": "source_chrom",
+        "harmonized_pos": "source_pos",
+    },
 )
 GENERIC = Layout("plain table", "effect_allele|ea", None)
 PRS_CS = Layout("PRS-CS", "", "joint")

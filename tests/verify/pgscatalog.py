@@ -12,13 +12,25 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.alignment import COMPLEMENT, harmonize
+from tests.alignment import COMPLEMENT, harmonize, write_vcf
 from tests.cases import write_rows
 from tests.support import SHARED
 
 COLUMNS = ("chr_name", "chr_position", "effect_allele", "other_allele", "effect_weight")
 CHR20 = ("--pfile", SHARED / "chr20/chr20")
 ARRAY = ("--bfile", SHARED / "genomewide/all")
+
+# Each oddity's score rows (effect allele, other allele, weight) and records (REF, ALT).
+ODDITIES = {
+    "a repeated row": ([("G", "A", 1), ("G", "A", 1)], [("A", "G")]),
+    "two weights for one allele": ([("G", "A", 1), ("G", "A", 2)], [("A", "G")]),
+    "a weight for each allele": ([("G", "A", 1), ("A", "G", 2)], [("A", "G")]),
+    "two ALT alleles": ([("C", "A", 1), ("G", "A", 2)], [("A", "C,G")]),
+    "an untrimmed indel": ([("ATC", "AC", 1)], [("A", "AT")]),
+    "no ALT allele": ([("G", "A", 1)], [("A", ".")]),
+    "mirror indels": ([("AT", "A", 1)], [("A", "AT"), ("AT", "A")]),
+    "one allele that fits two records": ([("G", "", 1)], [("A", "G"), ("AT", "G")]),
+}
 
 
 def call(*words):
@@ -81,6 +93,14 @@ def compare(folder, rows, genotypes):
     return outcomes
 
 
+def show(name, rows, genotypes):
+    with tempfile.TemporaryDirectory() as folder:
+        outcomes = compare(Path(folder), rows, genotypes)
+    print(f"{name}: {len(rows):,} rows")
+    for (ours, theirs), count in outcomes.most_common():
+        print(f"  {count:7,}  portab: {ours:16} pgscatalog-match: {theirs}")
+
+
 def main():
     vcf = ("--vcf", SHARED / "grch38/tiny1000G.vcf.gz")
     height = ("--pfile", SHARED / "height/ref.chr22")
@@ -92,11 +112,13 @@ def main():
         ("drawn from chr20", drawn(other_allele=True), CHR20),
         ("drawn from chr20, no other allele", drawn(other_allele=False), CHR20),
     ]:
+        show(name, rows, genotypes)
+    # pgscatalog-match stops if nothing matches, so each oddity comes with one ordinary SNP.
+    for name, (rows, records) in ODDITIES.items():
+        rows = [(1, 1, "G", "A", 1), *((1, 100, *row) for row in rows)]
+        records = [(1, 1, ".", "A", "G"), *((1, 100, ".", *record) for record in records)]
         with tempfile.TemporaryDirectory() as folder:
-            outcomes = compare(Path(folder), rows, genotypes)
-        print(f"{name}: {len(rows):,} rows")
-        for (ours, theirs), count in outcomes.most_common():
-            print(f"  {count:7,}  portab: {ours:16} pgscatalog-match: {theirs}")
+            show(name, rows, ("--vcf", write_vcf(Path(folder, "odd.vcf"), records)))
 
 
 if __name__ == "__main__":
