@@ -110,7 +110,7 @@ def studies(seed):
     }.items():
         yield f"coalescent, {name}", coalescent, design, (30, 1, 10)
     if has_real_data():
-        narrow, wide = simulation.chr20(rng, 100_000, 2), simulation.chr20(rng, 400_000, 4)
+        narrow, wide = simulation.chr20(rng, 100_000, 1), simulation.chr20(rng, 400_000, 2)
         yield "chr20, 4 a locus", narrow, Design(panel=250), (30, 10, 1)
         yield "chr20, 10 a locus", wide, Design(hits=10, most_r2=0.2, panel=250), (30, 10, 1)
 

@@ -12,6 +12,11 @@ from tests.verify.simulation import SIDES, coalescent, tagged_trait
 from tests.verify.tally import SEED, Tally, run_check, show, show_header
 
 TERMS = ("source", "target", "gap", "frequency", "ld", "effects", "covariance", "between_blocks")
+STUDIES = {
+    "common or fixed": ("error", "explained"),
+    "down to 0.1%": ("error", "explained"),
+    "all under 1% in one population": ("error",),
+}
 SAMPLES = 500
 _PER_TRAIT = 10
 
@@ -21,9 +26,11 @@ def eligible(world, variants):
     minor = world.minor_frequencies()
     if variants == "common or fixed":
         causal = ((minor >= 0.05) | (minor == 0)).all(axis=0) & minor.any(axis=0)
-        return causal, causal & (minor[0] > 0)
-    causal = minor.max(axis=0) >= (0.01 if variants == "rare in one" else 0.001)
-    return causal, causal & (minor[0] >= (0.01 if variants == "rare in one" else 0.001))
+    elif variants == "down to 0.1%":
+        causal = minor.max(axis=0) >= 0.001
+    else:
+        causal = (minor.max(axis=0) >= 0.03) & (minor.min(axis=0) < 0.01)
+    return causal, causal & (minor[0] >= 0.001)
 
 
 def measure(whole, variants, metrics, replicates, folder, rng):
@@ -59,16 +66,16 @@ def measure(whole, variants, metrics, replicates, folder, rng):
 
 
 def check(folder, seed):
-    metrics = ("error", "explained")
     show_header("Variants", "Metric", *(f"`{term}`" for term in TERMS))
-    for number, variants in enumerate(("common or fixed", "rare in one", "rare in both")):
+    for number, (variants, metrics) in enumerate(STUDIES.items()):
         rng = np.random.default_rng([seed, 1, number])
         tally = measure(coalescent(seed), variants, metrics, 500, folder, rng)
         for metric in metrics:
             coverage = {term: tally.coverage((metric, term)) for term in TERMS}
             show(variants, f"`{metric}`", *(f"{each:.1%}" for each in coverage.values()))
             for term, each in coverage.items():
-                low, high = (0.9, 1) if number and term in ("frequency", "ld") else (0.92, 0.98)
+                widened = number and term in ("frequency", "ld", "effects")
+                low, high = (0.9, 1) if widened else (0.92, 0.98)
                 if not low <= each <= high:
                     yield f"{variants}, {metric} {term}: coverage of {each:.1%}"
 

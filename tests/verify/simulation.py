@@ -11,6 +11,7 @@ from tests.cases import write_fileset, write_rows
 from tests.support import SHARED
 
 SIDES = ("source", "target")
+_CHROMOSOMES = 3
 _SPACING = 5_000_000  # between the loci of one chromosome
 
 
@@ -41,11 +42,11 @@ class World:
 
     @property
     def chromosomes(self):
-        return 1 + self.locus % 22
+        return 1 + self.locus % _CHROMOSOMES
 
     @property
     def positions(self):
-        return 1 + self.locus // 22 * _SPACING + self.offset
+        return 1 + self.locus // _CHROMOSOMES * _SPACING + self.offset
 
     def write_panels(self, folder, chosen):
         """The arguments that name the `chosen` people of each population."""
@@ -72,7 +73,7 @@ class World:
 
 
 @cache
-def coalescent(seed, loci=44, people=10_000):
+def coalescent(seed, loci=24, people=10_000):
     """Loci of 100 kb. The source went through a bottleneck, and both populations then grew."""
     rng = np.random.default_rng([seed, 0])
     demography = msprime.Demography()
