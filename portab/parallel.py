@@ -22,9 +22,10 @@ def allowed_threads() -> int:
     limits = [os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
-    granted = (os.environ.get(name, "") for name in _SCHEDULER_VARIABLES)
-    limits += [int(value) for value in granted if value.isdigit()]
-    quota = _control_group("cpu.max")
+    limits += filter(None, map(_granted, _SCHEDULER_VARIABLES))
+    quota = _control_group("cpu.max") or _control_group(
+        "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
+    )
     if quota:
         limits.append(quota[0] // quota[1])
     return max(1, min(limits))
@@ -33,15 +34,23 @@ def allowed_threads() -> int:
 def allowed_memory() -> int:
     """Bytes: the least of the machine's, the container's and the SLURM job's memory."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    granted = os.environ.get("SLURM_MEM_PER_NODE", "")
-    if granted.isdigit() and int(granted):
-        limits.append(int(granted) << 20)
-    return min(limits + _control_group("memory.max"))
+    megabytes = _granted("SLURM_MEM_PER_NODE")
+    megabytes = megabytes or _granted("SLURM_MEM_PER_CPU") * _granted("SLURM_CPUS_ON_NODE")
+    if megabytes:
+        limits.append(megabytes << 20)
+    limits += _control_group("memory.max") or _control_group("memory/memory.limit_in_bytes")
+    return min(limits)
 
 
-def _control_group(name: str) -> list[int]:
-    path = Path("/sys/fs/cgroup", name)
-    words = path.read_text().split() if os.access(path, os.R_OK) else []
+def _granted(variable: str) -> int:
+    value = os.environ.get(variable, "")
+    return int(value) if value.isdecimal() else 0
+
+
+def _control_group(*names: str) -> list[int]:
+    """The numbers in these files of Linux's cgroup 2 or cgroup 1; none if there is no limit."""
+    paths = [Path("/sys/fs/cgroup", name) for name in names]
+    words = [x for path in paths if os.access(path, os.R_OK) for x in path.read_text().split()]
     return [int(word) for word in words] if all(word.isdigit() for word in words) else []
 
 

@@ -69,11 +69,20 @@ def test_with_one_thread_no_other_thread_works(large, tmp_path):
 def test_the_default_is_what_the_scheduler_grants(variable, monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 128)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
-    monkeypatch.setattr(parallel, "_control_group", lambda _: [])
+    monkeypatch.setattr(parallel, "_control_group", lambda *_: [])
     monkeypatch.setattr(os, "environ", {variable: "3"})
     assert parallel.allowed_threads() == 3
     os.environ[variable] = "64"
     assert parallel.allowed_threads() == 16
+
+
+@pytest.mark.parametrize(
+    "grant",
+    [{"SLURM_MEM_PER_NODE": "300"}, {"SLURM_MEM_PER_CPU": "100", "SLURM_CPUS_ON_NODE": "3"}],
+)
+def test_memory_is_what_slurm_grants(grant, monkeypatch):
+    monkeypatch.setattr(os, "environ", grant)
+    assert parallel.allowed_memory() == 300 << 20
 
 
 def test_sigterm_leaves_no_output_and_no_temporary_file(tmp_path):

@@ -143,9 +143,7 @@ def _genome(report: Report, score: Score) -> list[_Markup]:
         return [_aside("The inputs do not identify the error, so it has no local terms.")]
     if len(score.get("regions", [])) < 2:
         return [
-            _aside(
-                "The score lies in one block or megabase. Give --blocks a width to divide a block."
-            )
+            _aside("The score lies in one megabase, or in one block that this run did not divide.")
         ]
     what = "The error" if report.command == "error" else "The gap in error and its terms,"
     caption = f"{what} by region, without the covariance between blocks."
