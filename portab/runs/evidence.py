@@ -97,7 +97,7 @@ class _Gatherer:
         tables = {each.located.table.path: each for each in self.score.effects.values()}
         if len({len(each) for each in self.evidence.draws.values()}) > 1:
             raise InputError(
-                f"{' and '.join(tables)} have different numbers of draws. Give each the same number."
+                f"{' and '.join(tables)} have different numbers of draws. Give each as many."
             )
         for path, each in tables.items():
             if each.is_marginal and each.draws is not None:

@@ -131,7 +131,7 @@ class _Collector:
         return noise.bias
 
     def _locate(self, rows: Indices, errors: Floats, shares: Floats | None) -> None:
-        """Keep where the error lies: by megabase if each variant's share is known, else by block."""
+        """Keep where the error lies: by megabase if variants' shares are known, else by block."""
         result, request, variables = self.result, self.study.request, self.forms.variables[rows]
         usable, loci = self.sweep.usable[variables], self.study.loci[variables]
         if request.per_block or request.per_variant:

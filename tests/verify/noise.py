@@ -7,7 +7,7 @@ its own: independent, or that of one multiple regression a locus.
 import numpy as np
 
 import portab
-from tests.verify.simulation import SIDES, Gwas, clump, coalescent
+from tests.verify.simulation import SIDES, Gwas, coalescent
 from tests.verify.tally import SEED, Tally, run_check, show, show_header
 
 SIZES = (300_000, 10_000)
@@ -18,8 +18,16 @@ _PER_TRAIT = 10
 def make_trait(whole, hits, rng):
     common, chosen = whole.minor_frequencies().min(axis=0) >= 0.03, []
     for columns in whole.loci():
-        calls = whole.people[0][:500, columns[common[columns]]]
-        chosen += list(columns[common[columns]][clump(calls, rng.normal(size=500), hits, 0.8)])
+        own = []
+        for column in rng.permutation(columns[common[columns]])[: 3 * hits]:
+            matrices = [np.corrcoef(x[:1000, [*own, column]].T) for x in whole.people]
+            # No regression can fit variants that are collinear.
+            if (
+                len(own) < hits
+                and np.linalg.eigvalsh(list(map(np.atleast_2d, matrices))).min() > 0.05
+            ):
+                own.append(column)
+        chosen += sorted(own)
     effects = rng.normal(0, 0.02, len(chosen))
     return whole.take(chosen), effects + rng.normal(0, 0.007, len(chosen)), effects
 
