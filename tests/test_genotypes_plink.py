@@ -170,6 +170,21 @@ def test_what_plink_imports_reads_as_its_vcf(tmp_path, dosages):
     assert np.array_equal(read_all(tmp_path / "x")[1], read_all(path, "DS" if dosages else "GT")[1])
 
 
+@needs("plink2")
+@pytest.mark.parametrize(("mark", "info"), [("/", "."), ("|", "PR")])
+def test_multiallelic_records_are_found_in_every_block_of_a_pgen(tmp_path, mark, info):
+    """Its index comes in blocks of 65,536, whose layout depends on phase and on INFO/PR."""
+    cells = [f"{one}{mark}{other}" for one, other in ("01", "10", "12")]
+    records = [f"1\t{pos}\t.\tA\tC\t.\t.\t.\tGT\t0/1\t0/0\t1/1" for pos in range(1, 66_000)]
+    for place in (2, 65_535, 65_536, 65_901):
+        records[place] = (1, place + 1, ".", "A", "C,G", ".", ".", info, "GT", *cells)
+    header = ['##INFO=<ID=PR,Number=0,Type=Flag,Description="Provisional REF">']
+    path = save_vcf(tmp_path / "x", vcf_text(records, list("abc"), header), "vcf")
+    call("plink2", "--vcf", path, "--make-pgen", "--out", tmp_path / "x")
+    assert open_genotypes(str(tmp_path / "x")).ref_trusted == (info == ".")
+    assert np.array_equal(read_all(tmp_path / "x")[1], read_all(path)[1])
+
+
 def test_a_cut_pvar_zst_is_refused(tmp_path):
     formats.write_pgen(tmp_path / "x", random_sites(), NAMES, compressed=True)
     path = tmp_path / "x.pvar.zst"

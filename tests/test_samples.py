@@ -131,7 +131,7 @@ def test_repeated_ids_are_told_apart_by_family(choose):
 )
 def test_labels_select_from_the_psam_or_a_table(choose, choice, expected):
     assert choose(choice).ids() == expected
-    text = "Exported today\n" + "".join(";".join(row) + "\n" for row in [PSAM[0], *PSAM[:0:-1]])
+    text = "Sample list;;\n" + "".join(";".join(row) + "\n" for row in [PSAM[0], *PSAM[:0:-1]])
     assert choose(choice, psam=None, sample_table=text).ids() == expected
 
 

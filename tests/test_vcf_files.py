@@ -3,16 +3,20 @@
 import gzip
 import os
 import tempfile
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import portab
 from portab import InputError, PortabError
-from portab.genotypes import vcf_index
+from portab.genotypes import pieces, vcf_index
+from portab.genotypes.cohort import Cohort, open_genotypes
+from portab.genotypes.spool import Spool
 from portab.genotypes.variants import Wanted
+from portab.parallel import Workers
 from tests.formats import bgzf, call, read_all, save_vcf, vcf_text
-from tests.support import DEMO, flags, needs, run_portab
+from tests.support import DEMO, estimates, flags, needs, run_portab
 
 pytestmark = needs("bcftools")
 NAMES = [f"s{number}" for number in range(300)]
@@ -71,6 +75,43 @@ def test_an_index_that_does_not_fit_is_ignored(tmp_path, container, fault):
         index.write_bytes(bgzf(gzip.decompress(index.read_bytes())[: 150 * (fault == "cut")]))
     assert spans(path, variants.loci) is None
     assert np.array_equal(read_all(path, loci=variants.loci)[1], calls)
+
+
+def test_an_indexed_file_may_be_joined_from_parts_and_lack_its_last_newline(tmp_path):
+    text, path = random_text(count=5), tmp_path / "x.vcf.gz"
+    path.write_bytes(bgzf(text[:5000]) + bgzf(text[5000 : text.index(b"\nchrX\t")]))
+    call("tabix", path)
+    variants, calls = read_all(save_vcf(tmp_path / "plain", text, "vcf"))
+    assert spans(path, variants.loci)
+    assert np.array_equal(read_all(path, loci=variants.loci)[1], calls)
+
+
+def test_memory_does_not_grow_with_the_genotypes(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1 << 18)
+    samples, count = 8000, 1000
+    records = [f"1\t{pos + 1}\t.\tA\tC\t.\t.\t.\tGT" + "\t0/1" * samples for pos in range(count)]
+    path = save_vcf(tmp_path / "x", vcf_text(records, list(map(str, range(samples)))), "bgzf")
+    cohort = Cohort("x", [str(path)], "auto", None)
+    cohort.decode(np.arange(samples), None)
+    cohort.variants(None, Workers(1))  # loads the kernels
+    tracemalloc.start()
+    listed = len(cohort.variants(None, Workers(1)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    cohort.close()
+    assert listed == count and peak < samples * count / 4
+
+
+@needs("plink2")
+@pytest.mark.parametrize("form", ["vcf", "bcf"])
+def test_only_the_records_needed_are_decoded_and_only_once(tmp_path, monkeypatch, form):
+    call("plink2", "--pfile", DEMO["target"], "--export", form, "--out", tmp_path / "x")
+    decoded, add = [], Spool.add
+    monkeypatch.setattr(Spool, "add", lambda self, x: decoded.append(len(x)) or add(self, x))
+    files = dict.fromkeys(("source", "target"), tmp_path / f"x.{form}")
+    report = portab.decompose(**DEMO | files, sample_table=f"{DEMO['target']}.psam", bootstrap=20)
+    assert estimates(report) == estimates(portab.decompose(**DEMO))
+    assert sum(decoded) == 60 + 45 - 5  # the score's, the causal ones, and those that are both
 
 
 def block_starts(data):
@@ -158,9 +199,10 @@ def test_a_malformed_file_is_refused(tmp_path, capfd, text, message, pack):
 def test_sample_names_are_only_text(tmp_path):
     names = ["^a", "b,c", "007", "7", "NA", "d e", "é"]
     record = RECORD.replace("0/1\t1/1", "\t".join(["0/0"] * len(names)))
+    text = vcf_text([record], names).replace(b"Any text", b"caf\xe9")
     for container in ("vcf", "bcf"):
-        path = save_vcf(tmp_path / "x", vcf_text([record], names), container)
-        assert portab.genotypes.cohort.open_genotypes(str(path)).samples.ids == names
+        path = save_vcf(tmp_path / "x", text, container)
+        assert open_genotypes(str(path)).samples.ids == names
 
 
 @pytest.mark.parametrize("scheme", ["file", "https", "s3"])

@@ -11,7 +11,7 @@ from portab.errors import InputError
 from portab.files.reading import BLOCK_BYTES, opened
 from portab.genome import chromosome_number, make_loci
 from portab.genotypes.encoding import Parsed, sample_ids, split_columns
-from portab.genotypes.pieces import Piece, bgzf_pieces, damaged
+from portab.genotypes.pieces import Piece, Span, bgzf_pieces, damaged
 from portab.genotypes.variants import Records
 
 
@@ -41,10 +41,10 @@ class BinaryEncoding:
         self._samples = len(sample_ids(self.header))
         self.has_dosages = "DS" in keys
 
-    def pieces(self, blocked: bool) -> Iterator[Piece]:
-        left = self._header_bytes
-        for piece in bgzf_pieces(self._path) if blocked else self._plain_pieces():
-            yield replace(piece, start=min(left, piece.stop))
+    def pieces(self, blocked: bool, spans: list[Span] | None) -> Iterator[Piece]:
+        left = self._header_bytes if spans is None else 0
+        for piece in bgzf_pieces(self._path, spans) if blocked else self._plain_pieces():
+            yield replace(piece, start=min(left, piece.stop)) if left else piece
             left -= min(left, piece.stop)
 
     def _plain_pieces(self) -> Iterator[Piece]:

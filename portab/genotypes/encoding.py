@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from portab.arrays import Array, Indices, Strings
 from portab.errors import InputError
-from portab.genotypes.pieces import Piece
+from portab.genotypes.pieces import Piece, Span
 from portab.genotypes.variants import Records
 
 
@@ -26,8 +26,8 @@ class Encoding(Protocol):
     contigs: dict[int, str]  # by the numbers that stand for them in records
     has_dosages: bool
 
-    def pieces(self, blocked: bool) -> Iterator[Piece]:
-        """The whole file, which is BGZF if `blocked`."""
+    def pieces(self, blocked: bool, spans: list[Span] | None) -> Iterator[Piece]:
+        """The whole file or, if it is BGZF (`blocked`), perhaps only these `spans`."""
 
     def find_ends(self, data: Array) -> Indices:
         """The offset after each whole record."""

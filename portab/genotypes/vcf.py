@@ -20,7 +20,6 @@ from portab.genotypes.encoding import Encoding, Parsed, sample_ids
 from portab.genotypes.pieces import (
     INFLATE_ERRORS,
     Result,
-    bgzf_pieces,
     damaged,
     is_bgzf,
     map_records,
@@ -65,7 +64,7 @@ class VcfFile:
         encoding, spans = self._encoding, None
         if wanted and self._blocked:
             spans = vcf_index.wanted_spans(self.path, encoding.contigs, wanted)
-        pieces = encoding.pieces(self._blocked) if spans is None else bgzf_pieces(self.path, spans)
+        pieces = encoding.pieces(self._blocked, spans)
 
         def parse(data: Array, ends: Indices, before: int) -> Result:
             return work(data, encoding.parse(data, ends, before if spans is None else None))

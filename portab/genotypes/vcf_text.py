@@ -9,7 +9,7 @@ from portab.errors import InputError
 from portab.files.cells import Rows
 from portab.files.reading import LineBlocks
 from portab.genotypes.encoding import Parsed, sample_ids, split_columns
-from portab.genotypes.pieces import Piece, bgzf_pieces
+from portab.genotypes.pieces import Piece, Span, bgzf_pieces
 from portab.genotypes.variants import Records
 
 _COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "FORMAT")
@@ -30,8 +30,11 @@ class TextEncoding:
         declared = any(line.startswith("##FORMAT=<ID=DS,") for line in self.header)
         self.has_dosages = declared or b"DS" in keys
 
-    def pieces(self, blocked: bool) -> Iterator[Piece]:
-        yield from bgzf_pieces(self._path) if blocked else map(Piece.plain, LineBlocks(self._path))
+    def pieces(self, blocked: bool, spans: list[Span] | None) -> Iterator[Piece]:
+        if blocked:
+            yield from bgzf_pieces(self._path, spans)
+        else:
+            yield from map(Piece.plain, LineBlocks(self._path))
         yield Piece.plain(b"\n")
 
     def find_ends(self, data: Array) -> Indices:

@@ -18,8 +18,8 @@ ID_NAMES = (
     *("eid", "f.eid", "participant_id", "person_id", "subject_id", "id", "s"),
 )
 PARENT_NAMES = (
-    ("pat", "father", "fatherid", "paternal_id"),
-    ("mat", "mother", "motherid", "maternal_id"),
+    ("pat", "fatherid", "father_id", "paternal_id"),
+    ("mat", "motherid", "mother_id", "maternal_id"),
 )
 _FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO1"]
 _EXPECTED = "A header needs a column of sample IDs called IID, and may have one called FID."
@@ -162,7 +162,9 @@ class SampleTable:
 
 
 def _has_id(cells: list[str]) -> bool:
-    return not set(ID_NAMES).isdisjoint(map(plain_name, cells)) and cells[0] != "#"
+    # A spreadsheet pads a title such as "Sample list" with separators.
+    is_title = cells[0] == "#" or cells[-1].endswith((",", ";"))
+    return not is_title and not set(ID_NAMES).isdisjoint(map(plain_name, cells))
 
 
 def _read(table: TextTable, wanted: Collection[str] | None) -> SampleTable:
