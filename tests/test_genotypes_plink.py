@@ -3,7 +3,6 @@
 import shutil
 
 import numpy as np
-import pgenlib
 import pytest
 
 import portab
@@ -171,26 +170,19 @@ def test_what_plink_imports_reads_as_its_vcf(tmp_path, dosages):
     assert np.array_equal(read_all(tmp_path / "x")[1], read_all(path, "DS" if dosages else "GT")[1])
 
 
-@pytest.mark.parametrize("phased", [False, True])
-@pytest.mark.parametrize("provisional", [False, np.arange(66_000) % 3 == 0], ids=["none", "some"])
-def test_multiallelic_records_are_found_in_every_block_of_a_pgen(tmp_path, phased, provisional):
-    """Its index comes in blocks of 65,536, laid out by phase and by provisional REF alleles."""
-    joined = np.isin(np.arange(66_000), [2, 65_535, 65_536, 65_901])
-    with pgenlib.PgenWriter(
-        bytes(tmp_path / "x.pgen"), 3, len(joined), nonref_flags=provisional,
-        allele_ct_limit=3, hardcall_phase_present=phased,
-    ) as writer:  # fmt: skip
-        for each in joined:
-            codes = np.array([0, 1, 0, 0, 1, 1 + each], np.int32)
-            writer.append_alleles(codes, phased, 2 + each)
-    rows = [(1, ".", pos, "C,G" if each else "C", "A") for pos, each in enumerate(joined, 1)]
-    write_rows(tmp_path / "x.pvar", rows)
-    write_rows(tmp_path / "x.psam", [("#IID",), *"abc"])
-    variants, calls = read_all(tmp_path / "x")
-    several = variants.multiallelic
-    assert calls[several].tolist() == [[1, 0, 1], [0, 0, 1]] * 4
-    assert (calls[~several] == [1, 0, 2]).all()
-    assert open_genotypes(str(tmp_path / "x")).ref_trusted == (provisional is False)
+@needs("plink2")
+@pytest.mark.parametrize(("mark", "info"), [("/", "."), ("/", "PR"), ("|", "PR")])
+def test_multiallelic_records_are_found_in_every_block_of_a_pgen(tmp_path, mark, info):
+    """Its index comes in blocks of 65,536, whose layout depends on phase and on INFO/PR."""
+    cells = [f"{one}{mark}{other}" for one, other in ("01", "10", "12")]
+    records = [f"1\t{pos}\t.\tA\tC\t.\t.\t.\tGT\t0/1\t0/0\t1/1" for pos in range(1, 66_000)]
+    for place in (2, 65_535, 65_536, 65_901):
+        records[place] = (1, place + 1, ".", "A", "C,G", ".", ".", info, "GT", *cells)
+    header = ['##INFO=<ID=PR,Number=0,Type=Flag,Description="Provisional REF">']
+    path = save_vcf(tmp_path / "x", vcf_text(records, list("abc"), header), "vcf")
+    call("plink2", "--vcf", path, "--out", tmp_path / "x")  # 2.00a3 crashes in --make-pgen
+    assert open_genotypes(str(tmp_path / "x")).ref_trusted == (info == ".")
+    assert np.array_equal(read_all(tmp_path / "x")[1], read_all(path)[1])
 
 
 def test_a_cut_pvar_zst_is_refused(tmp_path):
