@@ -152,6 +152,13 @@ def test_the_frequencies_of_a_table_are_compared_with_the_genotypes(tmp_path, mi
     assert any("look mirrored" in x for x in portab.decompose(**files).warnings) == mirrored
 
 
+def test_removing_noise_that_the_weights_share_is_warned_of(tmp_path):
+    case = clean_case()
+    files = case.write(tmp_path)
+    write_effects(files["target_effects"], case, effect=case.weights, se=np.full(COUNT, 0.1))
+    assert any("target error is negative" in x for x in portab.decompose(**files).warnings)
+
+
 def test_covariates_remove_the_structure(tmp_path):
     case = clean_case()
     structured(case)

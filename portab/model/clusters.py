@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from portab.arrays import Floats, Indices, Mask, groups
+from portab.ld.moments import Moments
 
 INDEPENDENT_BP = 1_000_000  # variants further apart than this are taken to be in no LD
 # A direction with less variance is left to the anchor: a panel cannot estimate it, and what it
@@ -90,6 +91,11 @@ def counterfactual_correlations(own: Sequence[Floats], measurable: Sequence[Mask
             for ours in own
         ]
     )
+
+
+def solving_sd(moments: Moments, hwe: bool, per_sd: bool) -> Floats:
+    """The standard deviation of the unit that the tables' effects are for."""
+    return moments.varies.astype(float) if per_sd else moments.sd(hwe)
 
 
 def solve(

@@ -1,6 +1,7 @@
 """Checks on whether the numbers can be trusted: sums that shards can add, and their reading."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,7 @@ def tally(
     sums["shared_variants"] = [np.count_nonzero(weights * each) for each in effects.values()]
     if len(moments) == 2:
         rare = np.logical_or(*(x.varies & (x.minor_frequency < RARE_FREQUENCY) for x in moments))
-        misses = (
-            typical * sum((weights - each) ** 2 for each in effects.values()) if effects else sizes
-        )
+        misses = typical * ((weights - vectors[1:]) ** 2).sum(axis=0) if effects else sizes
         sums["rare"] = [misses @ rare, misses.sum(), sizes @ rare]
         source, target = (each.frequency for each in moments)
         sums["opposed"] = [
@@ -156,7 +155,7 @@ class Diagnostics:
         enough = [self._sums["variants"], *self._sums["shared_variants"]]
         correlations = self.found["effect_correlations"] = {}
         scales = self.found["effects_over_weights_scale"] = {}
-        for one, other in zip(*np.triu_indices(len(names), 1), strict=True):
+        for one, other in combinations(range(len(names)), 2):
             pair = f"{names[one]} and {names[other]}"
             r = correlations[pair] = _ratio(products[one, other], sizes[one] * sizes[other])
             count = enough[0 if one else other]
@@ -214,6 +213,16 @@ class Diagnostics:
                 self.warnings.append(
                     f"The sign of {factor} depends on the order of the factors: it runs from "
                     f"{low:.3g} to {high:.3g}."
+                )
+
+    def negative_errors(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        for row in rows:
+            is_total = row["metric"] == "error" and row["term"] in self._sides
+            if is_total and (row["ci_high"] or 0) < -1e-9 * self._sums["size"]:
+                self.warnings.append(
+                    f"The {row['term']} error is negative beyond chance, so too much noise was "
+                    "removed. Did the effects train the score, or are their standard errors "
+                    "posterior ones? See --effect-errors."
                 )
 
     def between_blocks(self, z: float | None) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from portab.arrays import Floats, Indices
 from portab.ld.forms import Forms
 from portab.ld.panels import Panel
-from portab.model.clusters import Cluster
+from portab.model.clusters import Cluster, solving_sd
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class BlockNoise:
         """
         solution, moments = cluster.solutions[side], panel.moments
         correlations = cluster.correlations[solution.population, solution.population]
-        sd = 1.0 * moments.varies if per_sd else moments.sd(hwe)
+        sd = solving_sd(moments, hwe, per_sd)
         gradient = self.gradients[side][..., np.searchsorted(self._rows, cluster.rows)]
         adjoint = gradient.reshape(-1, len(sd)) @ solution.inverse * sd
         joint, pulled = sd * solution.solved, adjoint @ correlations

@@ -139,7 +139,7 @@ class _Gatherer:
 
     def _sd(self, side: str) -> Floats:
         moments = self.sweep.moments[self._population(side)].take(self.variables)
-        return 1.0 * moments.varies if self.request.per_sd else moments.sd(self.sweep.rules.hwe)
+        return clusters.solving_sd(moments, self.sweep.rules.hwe, self.request.per_sd)
 
     def _clusters(self, among: Indices, most: int, least_gap: int) -> list[Indices]:
         study = self.study

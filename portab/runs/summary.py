@@ -150,12 +150,13 @@ class _Summary:
             identified=not unidentified,
             one_block=is_one_block(spec, sums),
             estimator=self.facts.get("estimator", "hits"),
-            least_variance=sums["check.size"] * (1e-12 if spec.has_individuals else 1e-6),
+            least_variance=float(sums["check.size"]) * (1e-12 if spec.has_individuals else 1e-6),
         )
         if spec.command == "forecast":
             self._check_forecast()
         estimates = Estimates(spec, metrics, sums, constants)
         self.rows = [{"score": self.name, **row} for row in estimates.rows()]
+        self._checks.negative_errors(self.rows)
         reasons = {
             f"{row['metric']} {row['term']}": remarks.why_missing(
                 spec, row, self.facts["effects"], unidentified
