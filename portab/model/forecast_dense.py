@@ -22,7 +22,7 @@ from portab.arrays import Floats, Indices
 from portab.model.forecast_inputs import Sample, Singles
 
 # Tags in perfect LD make the system singular, and its smallest eigenvalues are sampling noise.
-RIDGE = 2e-3
+RIDGE = 1e-4
 
 
 @dataclass(frozen=True)

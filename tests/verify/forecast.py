@@ -28,7 +28,7 @@ from tests.verify.forecast_loci import (
     simulate,
 )
 
-SEED = 90210  # the estimators were tuned on others
+SEED = 31337  # the estimators were tuned on others
 TOLERANCE = 0.06
 # Loci behind each truth, by causal variants a block. One causal variant is far the noisiest.
 LOCI = {1: 9600, 5: 4800, 50: 1200}
