@@ -14,6 +14,8 @@ from portab.files.cells import as_mask, cell_lengths, join_strings
 from portab.genome import is_placed
 from portab.parallel import Workers
 
+_MOST_SITES = 64  # at one position; a file without true positions must not take quadratic time
+
 
 class Wanted:
     """The loci that a run needs: those within `flank` bp of the given ones."""
@@ -147,7 +149,7 @@ def find_sites(records: Records) -> Indices:
             if alt is None:
                 continue
             indel = len(ref) != len(alt)
-            for first, their_ref, their_indel, seen in sites:
+            for first, their_ref, their_indel, seen in sites[:_MOST_SITES]:
                 nested = ref.startswith(their_ref) or their_ref.startswith(ref)
                 # A repeated record must not be subtracted from REF twice.
                 if (ref, alt) not in seen and (
