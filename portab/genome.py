@@ -65,7 +65,8 @@ def positions_of(loci: Indices) -> Indices:
 
 def is_placed(loci: Indices) -> Mask:
     """Whether each locus has an autosome and a position."""
-    return (loci > 1 << 32) & (loci < NOT_AUTOSOMAL << 32) & (loci.astype(np.int32) != 0)
+    has_position: Mask = loci.astype(np.int32) != 0
+    return (loci > 1 << 32) & (loci < NOT_AUTOSOMAL << 32) & has_position
 
 
 def build_named(text: str) -> str | None:

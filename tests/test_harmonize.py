@@ -80,6 +80,14 @@ def test_other_effects_may_replace_those_of_an_aligned_table(tmp_path):
     assert numbers(again).expected == numbers(api.decompose(score=DEMO["score"], **options))
 
 
+def test_a_forecast_takes_no_weights_for_effects_from_an_aligned_table(tmp_path):
+    options = {**PEOPLE, "score": DEMO["score"]}
+    api.harmonize(**options, source_effects="weights", out=tmp_path / "aligned.tsv")
+    again = api.forecast(**PEOPLE, score=tmp_path / "aligned.tsv", intervals=False)
+    assert again.scores[0]["match"]["tables"].keys() == {"score"}
+    assert numbers(again).expected == numbers(api.forecast(**options, intervals=False))
+
+
 RECORDS = [
     (1, 100, "rs1", "A", "G"),
     (1, 200, "rs2", "C", "A,T"),
@@ -133,6 +141,27 @@ def test_plink_scores_the_aligned_table_as_the_rows_say(tmp_path, exported):
     subprocess.run(list(map(str, words)), check=True, capture_output=True)
     found = [float(row["SCORE1_SUM"]) for row in read_tsv(tmp_path / "plink.sscore")]
     assert found == expected.tolist()
+
+
+@needs("plink1.9")
+def test_a_bim_in_minor_major_order_gives_the_result_of_its_vcf(tmp_path):
+    records = [x for x in RECORDS if x[1] in (100, 400, 500)] + [(1, 600, "rs7", "A", "AT")]
+    rows = [x for x in ROWS if x[2] in (100, 400, 500)] + [("rs7", 1, 600, "AT", "A", 3.0)]
+    common = np.random.default_rng(0).random((3, 40, 2)) < 0.8
+    # ALT is the major allele, and the first site has no other.
+    alleles = [np.ones((40, 2), int), *common.astype(int)]
+    target = write_vcf(tmp_path / "target.vcf", records, alleles)
+    words = ["plink1.9", "--vcf", target, "--make-bed", "--memory", 640, "--out", tmp_path / "old"]
+    subprocess.run(list(map(str, words)), check=True, capture_output=True)
+    bim = tmp_path / "old.bim"
+    bim.write_text(bim.read_text().replace("100\tA\tG", "100\t0\tG"))
+    assert [line.split()[4] for line in bim.read_text().splitlines()] == ["0", "T", "A", "A"]
+    options = {"score": write_score(tmp_path / "score.tsv", rows), "palindromic": "keep"}
+    found = [harmonize(tmp_path, target=each, **options).aligned for each in (target, bim)]
+    for row in found[0] + found[1]:
+        del row["effect_is_ref"]
+    assert found[0] == found[1]
+    assert len(found[0]) == 4
 
 
 def test_exported_genotypes_stand_in_for_the_originals(tmp_path):

@@ -97,7 +97,7 @@ def read_chain(path: str) -> Chain:
         columns = np.array(sorted(set(segments)), np.int64).T.copy()
     except (ValueError, OverflowError):
         raise InputError(
-            f"{path}, line {number}: this is not a chain file, or it is truncated. "
+            f"{path}, line {number or 1}: this is not a chain file, or it is truncated. "
             "Download it again from UCSC or Ensembl."
         ) from None
     builds = build_of_lengths(old_sizes), build_of_lengths(new_sizes)

@@ -144,6 +144,7 @@ def _compare(ours: AllelePairs, variants: Variants, entries: Indices) -> tuple[A
         # Where neither side names a second allele, a site without ALT has none of any other base.
         if not flip:
             unnamed = (two == UNKNOWN) & (alt == UNKNOWN) & (ref != UNKNOWN)
+            unnamed &= ours.is_snp & theirs.is_snp
             is_alt |= possible & unnamed & (one != ref)
         found = is_ref | is_alt
         fit[found] = (partly + flip * _FLIPPED)[found]

@@ -51,7 +51,7 @@ def _single_spaced(block: bytes) -> bytes:
     data = np.frombuffer(block, np.uint8)
     before = np.roll(data, 1)  # a block ends in a newline, which so comes before its first byte
     padding = (data == ord(" ")) & ((before == ord(" ")) | (before == ord("\n")))
-    return data[~padding].tobytes().replace(b" \n", b"\n")
+    return bytes(data[~padding].data).replace(b" \n", b"\n")
 
 
 class TextTable:

@@ -88,7 +88,7 @@ def _orient(
     variant, ref = np.zeros(len(study.loci), np.int64), np.zeros(len(study.loci), bool)
     sign, lacks_alt = np.zeros(len(study.loci)), variants.pairs.second == UNKNOWN
     unlisted: dict[int, str] = {}
-    for located, status in reversed(score.status.items()):
+    for located, status in reversed(list(score.status.items())):
         rows, match = _used(sweep, status, located.variable), located.matches[-1]
         own = located.variable[rows]
         variant[own], ref[own] = match.variant[rows], match.counts_ref[rows]
@@ -111,6 +111,9 @@ def _needs_source_positions(study: Study) -> bool:
     """Whether the source is on another build, with no chain to find its variants again."""
     if study.chains or study.searches[0] is study.searches[-1]:
         return False
+    builds = {search.source.build for search in study.searches}
+    if None not in builds:
+        return len(builds) > 1
     moved = study.searches[0].variants.loci[study.counted[0].variant] != study.loci
     return bool(2 * np.count_nonzero(moved) > len(moved))
 

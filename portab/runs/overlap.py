@@ -96,6 +96,8 @@ def check_overlap(
     # harmonize may show that nothing matches, but nothing can be estimated from it.
     if not failed and (summary["used"] or command == "harmonize"):
         return
+    if not summary["rows"]:
+        raise InputError(f"{summary['path']} has no rows on that chromosome. Check --chrom.")
     counts = "; ".join(
         f"{each['rows']:,} {each['status']}"
         + (f" ({', '.join(each['lacking'])})" if each["lacking"] else "")
@@ -136,8 +138,8 @@ def _remedy(summary: Mapping[str, Any], sides: Sequence[str]) -> str:
         )
     if rows(Status.NO_EFFECT) > lost / 2:
         return (
-            "The effect tables lack most of them: check their genome build or, if they list every "
-            f"causal variant, give --effects-kind causal. {general}"
+            "The effect tables lack most of them: check their genome build. If they are true "
+            f"effects of every causal variant, not a GWAS, give --effects-kind causal. {general}"
         )
     if rows(Status.PALINDROMIC) > lost / 2:
         return f"If table and genotypes are on one strand, give --palindromic keep. {general}"

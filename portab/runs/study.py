@@ -151,12 +151,12 @@ class Study:
         if not reader.is_aligned:
             scores = reader.read(self.workers, is_score=True).by_group()
             return [_Pairing(score, {}) for score in scores.values()]
-        parts = {
-            role: table.by_group()
-            for role, table in reader.read_aligned(self.request.effects_kind).items()
-        }
+        tables = reader.read_aligned(self.request.effects_kind)
+        parts = {role: table.by_group() for role, table in tables.items()}
         stated = set(given) | ({"source"} if self.request.source_effects else set())
         stated |= {"source", "target"} if SHARED in stated else set()
+        if self.request.command == "forecast" and _source_is_weights(tables):
+            del parts["source"]  # the weights are no evidence of accuracy
         if SHARED in parts and stated:
             parts |= dict.fromkeys(("source", "target"), parts.pop(SHARED))
         return [
@@ -270,6 +270,11 @@ class Study:
                 f"the target's {build}."
             )
         return found
+
+
+def _source_is_weights(aligned: dict[str, EffectTable]) -> bool:
+    source = aligned.get("source")
+    return source is not None and np.array_equal(source.rows.effect, aligned["score"].rows.effect)
 
 
 def _names(pairings: Sequence[_Pairing]) -> list[str]:
