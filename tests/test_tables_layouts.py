@@ -199,6 +199,13 @@ def test_a_combined_catalog_file_holds_several_scores(tmp_path, target):
         harmonize(tmp_path, score=path, target_effects=path, target=target)
 
 
+@pytest.mark.parametrize("name", ["p1", "P1.", "~"])
+def test_a_slip_in_a_scores_name_does_not_split_it(tmp_path, name):
+    text = f"rsID effect_allele effect_weight accession|rs1 G 1 P1|rs2 G 2 {name}"
+    with pytest.raises(InputError, match="one name in every row"):
+        read(tmp_path, text, is_score=True).by_group()
+
+
 def test_files_by_chromosome_make_one_table(tmp_path):
     for chrom in (1, 3):
         table_file(tmp_path, f"{chrom} rs{chrom} 100 G A {chrom}", f"pst_chr{chrom}.txt")

@@ -1,5 +1,6 @@
 """A score or effect table in memory."""
 
+import unicodedata
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from portab.alleles import AllelePairs, encode_pairs
 from portab.arrays import Array, Floats, Indices, Strings
+from portab.errors import InputError
 from portab.files.cells import join_strings
 from portab.tables.layouts import Kind, Layout
 
@@ -95,6 +97,17 @@ class EffectTable:
         loci = rows.harmonized_loci if harmonized or rows.loci is None else rows.loci
         return np.zeros(len(rows), np.int64) if loci is None else loci
 
+    def _refuse_misspelt(self, names: list[str]) -> None:
+        """A slip in one row's name would take that row out of its score."""
+        seen: dict[str, str] = {}
+        for name in names:
+            first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().strip("."), name)
+            if first != name or not name:
+                problem = (
+                    f"{first!r} and {name!r} look like one score" if name else "a row has no score"
+                )
+                raise InputError(f"{self.path}: {problem}. Give each score one name in every row.")
+
     def by_group(self) -> "dict[str, EffectTable]":
         """The part for each score, where one file holds several."""
         if self.rows.group is None:
@@ -103,11 +116,11 @@ class EffectTable:
         if len(encoded.dictionary) == 1:
             name = encoded.dictionary[0].as_py() or self.name
             return {name: replace(self, name=name)}
+        self._refuse_misspelt(encoded.dictionary.to_pylist())
         file_of_row = np.repeat(np.arange(len(self.files)), [file.rows for file in self.files])
         for number, name in enumerate(encoded.dictionary.to_pylist()):
             rows = np.flatnonzero(encoded.indices.to_numpy() == number)
             counts = np.bincount(file_of_row[rows], minlength=len(self.files)).tolist()
             files = [replace(file, rows=n) for file, n in zip(self.files, counts, strict=True)]
-            name = name or self.name
             parts[name] = replace(self, name=name, rows=self.rows.take(rows), files=files)
         return parts
