@@ -10,31 +10,64 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from portab.arrays import Array, Floats, Mask
+from portab.ld.forms import Entry, own_scores, symmetric_product
 
 
-def tally(links: Floats, varies: Sequence[Mask], measurable: Sequence[Mask]) -> dict[str, Floats]:
-    """`links` [a, entries, variants] are what each variant's LD adds to a's own forms."""
+def links(
+    entries: Sequence[Entry], columns: Floats, shares: Floats, scores: Sequence[Floats]
+) -> tuple[Floats, Floats]:
+    """What each variant's LD adds to a's own forms [a, entries, variants], in one block.
+
+    Also a factor [a, entries, columns, variants] of the covariance that this has by chance.
+    """
+    roots = []
+    for own in map(own_scores, scores):
+        # A chance covariance with a score has that score's variance over n.
+        sizes, vectors = np.linalg.eigh(own @ own.T)
+        roots.append(vectors * np.sqrt(np.maximum(sizes, 0)) / own.shape[1])
+    pulls = np.array(roots).swapaxes(1, 2)[..., None]
+    found = np.zeros(shares.shape)
+    chance = np.zeros((*shares.shape[:2], pulls.shape[1], shares.shape[-1]))
+    for number, entry in enumerate(entries):
+        if not entry.diagonal:
+            found[:, number] = shares[:, number] - symmetric_product(columns, columns, entry)
+            chance[:, number] = symmetric_product(columns[:, None], pulls, entry)
+    # Each pair in LD has half its term at either variant.
+    return 2 * found, 2 * chance
+
+
+def tally(
+    linked: Floats, chance: Floats, varies: Sequence[Mask], measurable: Sequence[Mask]
+) -> dict[str, Floats]:
+    """Sums that blocks and shards can add."""
     # [seen in b or not, a, variants]
     kinds = np.array(
         [[varies[a] & ~measurable[1 - a] & (varies[1 - a] == seen) for a in (0, 1)]
          for seen in (True, False)]
     )  # fmt: skip
-    borrowed = (links * kinds[:, :, None]).reshape(4 * links.shape[1], -1)
+    borrowed = (linked * kinds[:, :, None]).reshape(4 * linked.shape[1], -1)
     return {
         "borrowed.counts": kinds.sum(axis=-1),
         "borrowed.sums": borrowed.sum(axis=1),
         "borrowed.products": borrowed @ borrowed.T,
+        "borrowed.chance": np.einsum("kav,aecv,afcv->kaef", kinds, chance, chance),
     }
 
 
 def covariance(sums: Mapping[str, Array]) -> Floats:
-    """The mean squared error [a and entry, a and entry] of the two mixed counterfactuals."""
+    """The mean squared error [a and entry, a and entry] of the two mixed counterfactuals.
+
+    It is net of chance LD, which influence functions do see, and so may be negative.
+    """
     seen, unseen = sums["borrowed.counts"]
-    size = len(sums["borrowed.sums"]) // 2
+    entries = sums["borrowed.chance"].shape[-1]
     # An unseen variant may be truly fixed, and then borrowing is right. The share that is not is
     # judged by how many are seen a few times.
-    chance = np.diag(np.repeat(np.minimum(1, seen / np.maximum(unseen, 1)), size // 2))
-    mean = np.hstack([np.eye(size), chance]) @ sums["borrowed.sums"]
-    loading = np.hstack([np.eye(size), np.sqrt(chance)])
-    found: Floats = np.outer(mean, mean) + loading @ sums["borrowed.products"] @ loading.T
-    return found
+    present = np.minimum(1, seen / np.maximum(unseen, 1))
+    weights = np.hstack([np.eye(2 * entries), np.diag(np.repeat(present, entries))])
+    mean = weights @ sums["borrowed.sums"]
+    found: Floats = np.sqrt(weights) @ sums["borrowed.products"] @ np.sqrt(weights).T
+    for a, (of_seen, of_unseen) in enumerate(sums["borrowed.chance"].swapaxes(0, 1)):
+        own = slice(a * entries, (a + 1) * entries)
+        found[own, own] -= 2 * of_seen + (present[a] + present[a] ** 2) * of_unseen
+    return found + np.outer(mean, mean)

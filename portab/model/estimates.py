@@ -50,8 +50,10 @@ class Estimates:
         for name, gradient in quantities.gradients(metrics).items():
             self._sampling[name] = quantities.sampling_variance(gradient, shared)
             between_draws = np.var(found[name], ddof=1) if np.size(found[name]) > 1 else 0.0
-            linear, self._quadratic[name] = quantities.noise_variances(gradient)
-            self._other[name] = linear + float(between_draws)
+            linear, borrowed, self._quadratic[name] = (
+                quantities.variance_from(x, gradient) for x in ("linear", "borrowed", "quadratic")
+            )
+            self._other[name] = linear + borrowed + float(between_draws)
         if self._resamples:
             resamples = dict(zip(quantities.values, sums["bootstrap"].T, strict=True))
             resampled = evaluate(metrics, resamples)
@@ -64,7 +66,7 @@ class Estimates:
         if name not in sampling or not np.isfinite(self._estimates[name]):
             return np.nan
         # The linear parts, taken at the noisy effects, count the quadratic part twice over.
-        quadratic = max(self._quadratic[name], 0.0)
+        quadratic = self._quadratic[name]
         variance = sampling[name] + self._other[name] - quadratic
         return float(np.sqrt(np.maximum(variance, quadratic)))
 

@@ -14,7 +14,7 @@ from portab.ld.forms import Entry, counterfactual_values, own_scores
 from portab.model import borrowed, forecast
 from portab.model.questions import SIDES, make_forms, population_of
 from portab.model.spec import Spec
-from portab.model.uncertainty import Noise, Quantities
+from portab.model.uncertainty import Quantities
 
 Sums = Mapping[str, Array]
 
@@ -106,6 +106,9 @@ def _add_forms(quantities: Quantities, spec: Spec, sums: Sums) -> None:
             quantities.add(key, values[key], influence | solved)
             noise_rows[key] = row
     _add_noise(quantities, spec, sums, noise_rows)
+    if "borrowed.sums" in sums:
+        mixed = [(name, a, 1 - a) for a in range(2) for name in spec.entries]
+        quantities.add_covariance("borrowed", mixed, borrowed.covariance(sums))
 
 
 def _add_noise(
@@ -132,7 +135,5 @@ def _add_noise(
         linear[direct, direct] = variance
     for key, variance in zip(keys, np.diag(linear), strict=True):
         quantities.add(("noise", key), variance)
-    if "borrowed.sums" in sums:
-        mixed = [keys.index((name, a, 1 - a)) for a in range(2) for name in spec.entries]
-        linear[np.ix_(mixed, mixed)] += borrowed.covariance(sums)
-    quantities.noise = Noise(keys, linear, quadratic)
+    quantities.add_covariance("linear", keys, linear)
+    quantities.add_covariance("quadratic", keys, quadratic)

@@ -15,22 +15,13 @@ Statistic = Callable[[Values], Mapping[Name, Any]]
 NORMAL_975 = 1.959963984540054
 
 
-@dataclass(frozen=True)
-class Noise:
-    """Covariances [keys, keys] from noise in the effects."""
-
-    keys: Sequence[Hashable]
-    linear: Floats
-    quadratic: Floats
-
-
 @dataclass
 class Quantities:
     """Estimates, with each sample's influence on them in each population."""
 
     values: dict[Hashable, float] = field(default_factory=dict)
     influences: dict[Hashable, Mapping[int, Floats]] = field(default_factory=dict)
-    noise: Noise | None = None
+    _covariances: dict[str, tuple[Sequence[Hashable], Floats]] = field(default_factory=dict)
 
     def add(
         self, key: Hashable, value: float, influence: Mapping[int, Floats] | None = None
@@ -38,6 +29,10 @@ class Quantities:
         """`influence` is by population and need not be centred; the estimate moves by its mean."""
         self.values[key] = value
         self.influences[key] = influence or {}
+
+    def add_covariance(self, cause: str, keys: Sequence[Hashable], matrix: Floats) -> None:
+        """Error [keys, keys] that does not come from the samples."""
+        self._covariances[cause] = keys, matrix
 
     def gradients(self, statistic: Statistic[Name]) -> dict[Name, Floats]:
         """Exact, by complex steps: the statistic may use only arithmetic on its values."""
@@ -64,13 +59,13 @@ class Quantities:
             parts[1][shared[1]] = 0
         return float(sum(each @ each for each in parts.values()))
 
-    def noise_variances(self, gradient: Floats) -> tuple[float, float]:
-        """The linear and the quadratic part."""
-        if self.noise is None:
-            return 0.0, 0.0
+    def variance_from(self, cause: str, gradient: Floats) -> float:
+        if cause not in self._covariances:
+            return 0.0
+        keys, matrix = self._covariances[cause]
         slopes = dict(zip(self.values, gradient, strict=True))
-        along = np.array([slopes[key] for key in self.noise.keys])
-        return along @ self.noise.linear @ along, along @ self.noise.quadratic @ along
+        along = np.array([slopes[key] for key in keys])
+        return max(float(along @ matrix @ along), 0.0)
 
 
 def evaluate(statistic: Statistic[Name], values: Values) -> Mapping[Name, Any]:

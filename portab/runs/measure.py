@@ -86,7 +86,7 @@ class _Collector:
                 if not entry.diagonal:
                     shares[:, :, number] = symmetric_product(columns[:, None], pulls, entry)
             if self.forms.influence and self.spec.populations == 2:
-                self._add_borrowed(variables, columns, shares)
+                self._add_borrowed(block, columns, shares)
             if result.evidence.is_noisy:
                 bias = self._noise(block.rows, scales, pulls)
                 values, shares = values - bias.sum(axis=-1), shares - bias
@@ -95,17 +95,17 @@ class _Collector:
                 block.rows, self._errors(values), None if shares is None else self._errors(shares)
             )
 
-    def _add_borrowed(self, variables: Indices, columns: Floats, shares: Floats) -> None:
+    def _add_borrowed(self, block: BlockSums, columns: Floats, shares: Floats) -> None:
+        variables = self.forms.variables[block.rows]
         moments = [each.take(variables) for each in self.sweep.moments]
         measurable = [self.sweep.rules.measurable(each) for each in moments]
         thin = np.flatnonzero(~(measurable[0] & measurable[1]) & self.sweep.usable[variables])
-        columns, links = columns[..., thin], shares[..., thin][[0, 1], [0, 1]]
-        for number, entry in enumerate(self.forms.entries):
-            if not entry.diagonal:
-                links[:, number] -= symmetric_product(columns, columns, entry)
+        if not len(thin):
+            return
+        columns, own_shares = columns[..., thin], shares[..., thin][[0, 1], [0, 1]]
+        links = borrowed.links(self.forms.entries, columns, own_shares, block.scores)
         varies = [each.varies[thin] for each in moments]
-        # Each pair in LD has half its term at either variant.
-        for name, value in borrowed.tally(2 * links, varies, [x[thin] for x in measurable]).items():
+        for name, value in borrowed.tally(*links, varies, [x[thin] for x in measurable]).items():
             self.result.add(name, value)
 
     def _errors(self, values: Floats) -> Floats:
