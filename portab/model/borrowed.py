@@ -70,4 +70,5 @@ def covariance(sums: Mapping[str, Array]) -> Floats:
     for a, (of_seen, of_unseen) in enumerate(sums["borrowed.chance"].swapaxes(0, 1)):
         own = slice(a * entries, (a + 1) * entries)
         found[own, own] -= 2 * of_seen + (present[a] + present[a] ** 2) * of_unseen
-    return found + np.outer(mean, mean)
+    found += np.outer(mean, mean)
+    return found
