@@ -12,9 +12,11 @@ import termios
 import pytest
 
 import portab
+from portab.cli import display
 from portab.report import text
 from portab.report.document import Report
 from portab.report.terminal import render_tables
+from tests.cases import write_rows
 from tests.studies import ERROR, FORECAST, GWAS, TRAIT
 from tests.support import DEMO, flags
 
@@ -76,3 +78,10 @@ def test_a_terminal_gets_a_bar_that_gives_way_to_the_table():
     lines = re.sub(r"\x1b\[\d*m", "", rest).splitlines()
     assert max(map(len, lines)) <= 80
     assert any(re.fullmatch(r"gap +0.3475 +0.\d+ to 0.\d+ +100.0%", line) for line in lines)
+
+
+def test_sample_ids_reach_the_user_but_not_the_report(tmp_path, capsys):
+    keep = write_rows(tmp_path / "keep.txt", [["S001"], ["S002"], ["S003"], ["nobody7"]])
+    display.show(portab.error(**ERROR | {"target_samples": keep}), "json", False)
+    out, err = capsys.readouterr()
+    assert "nobody7" in err and "nobody7" not in out and '"rows"' in out

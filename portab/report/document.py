@@ -52,7 +52,9 @@ class Report:
             try:
                 report = Report(json.load(file))
                 check_format(name, report.document, KIND, VERSION)
-                report.rows, report.scores, report.notes, report.warnings  # noqa: B018
+                # Each of these fails if its part was cut out.
+                _ = report.command, report.rows, report.scores, report.notes, report.warnings
+                _ = report.document["provenance"]["options"]
             except (ValueError, KeyError, TypeError, RecursionError) as error:
                 raise InputError(
                     f"{name}: this is not a whole JSON report of portab ({error}). Make it again."
