@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -33,6 +34,7 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
 # One directory for each CPU type: numba's unlocked index can mix up racing types.
 _CPU = llvmlite.binding.get_host_cpu_name() + llvmlite.binding.get_host_cpu_features().flatten()
 _DIRECTORY = cache_directory(hashlib.sha256(_CPU.encode()).hexdigest()[:12])
+_SETTING_LOCK = threading.Lock()  # threads import different modules of kernels at once
 
 
 def kernel(function: Function) -> Function:
@@ -45,10 +47,11 @@ def kernel(function: Function) -> Function:
     )
     if _DIRECTORY:
         # The setting belongs to the whole process, which may be a user's own program.
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_DIRECTORY)
-        with contextlib.suppress(RuntimeError):
-            compiled._cache = _ForgivingCache(function)
-        numba.config.CACHE_DIR = theirs
+        with _SETTING_LOCK:
+            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_DIRECTORY)
+            with contextlib.suppress(RuntimeError):
+                compiled._cache = _ForgivingCache(function)
+            numba.config.CACHE_DIR = theirs
     return cast("Function", compiled)
 
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -167,3 +168,11 @@ def test_a_damaged_kernel_cache_is_made_again(suffix, tmp_path, monkeypatch):
     (path,) = tmp_path.rglob(f"*.{suffix}")
     path.write_bytes(path.read_bytes()[:40])
     assert [is_loaded_from_cache(), is_loaded_from_cache()] == [False, True]
+
+
+def test_threads_that_import_kernels_at_once_all_use_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "_DIRECTORY", tmp_path / "cache")
+    monkeypatch.chdir(tmp_path)
+    with parallel.Workers(4) as workers:
+        kernels = list(workers.map(jit.kernel, [lambda x: x] * 200, ahead=200))
+    assert {Path(each.stats.cache_path).parent for each in kernels} == {tmp_path / "cache"}
