@@ -173,6 +173,9 @@ def test_a_damaged_kernel_cache_is_made_again(suffix, tmp_path, monkeypatch):
 def test_threads_that_import_kernels_at_once_all_use_the_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(jit, "_DIRECTORY", tmp_path / "cache")
     monkeypatch.chdir(tmp_path)
+    open_cache = jit._ForgivingCache
+    # The pause lets the other threads in.
+    monkeypatch.setattr(jit, "_ForgivingCache", lambda x: time.sleep(0.002) or open_cache(x))
     with parallel.Workers(4) as workers:
-        kernels = list(workers.map(jit.kernel, [lambda x: x] * 200, ahead=200))
+        kernels = list(workers.map(jit.kernel, [lambda x: x] * 12))
     assert {Path(each.stats.cache_path).parent for each in kernels} == {tmp_path / "cache"}
