@@ -137,3 +137,22 @@ def test_an_afreq_without_positions_names_the_remedy(tmp_path):
     afreq = SHARED / "height" / "ref.EUR.chr22.afreq"
     with pytest.raises(portab.InputError, match=r"cols=\+pos"):
         portab.ldmat(frequencies=afreq, assume_independent=True, out=tmp_path / "x.ldstore")
+
+
+def test_split_sites_are_left_out_and_counted(tmp_path):
+    rows = [*FREQUENCIES, (1, 40, "d", "C", "A", 0.1), (1, 40, "e", "G", "A", 0.3)]
+    np.testing.assert_array_equal(matrix_from(tmp_path, rows, [*PAIRS, ("d", "a", 0.1)]), MATRIX)
+    files = {"frequencies": tmp_path / "frequencies.tsv", "correlations": tmp_path / "pairs.tsv"}
+    warnings = portab.ldmat(**files, out=tmp_path / "x.ldstore").warnings
+    assert [line.split()[:2] for line in warnings] == [["2", "rows"], ["1", "correlations"]]
+
+
+@pytest.mark.parametrize("assumed", [False, True])
+def test_an_analysis_warns_of_assumed_correlations(tmp_path, assumed):
+    matrix_from(tmp_path, pairs=PAIRS[: 4 - assumed], assume_independent=assumed)
+    rows = [("chrom", "pos", "id", "effect_allele", "other_allele", "effect"), *FREQUENCIES[1:]]
+    score = write_rows(tmp_path / "score.tsv", rows)
+    report = portab.error(
+        score=score, effects=score, effects_kind="causal", target=tmp_path / "table.ldstore"
+    )
+    assert any("--assume-independent" in line for line in report.warnings) == assumed

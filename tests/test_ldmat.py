@@ -258,3 +258,16 @@ def test_correlations_are_those_of_plink(tmp_path):
     _, matrix = exported(tmp_path / "few.ldstore", tmp_path, block=0)
     expected = np.fromfile(tmp_path / "plink.ld.bin").reshape(500, 500)
     np.testing.assert_allclose(matrix, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["joint", "causal"])
+def test_a_store_cut_down_to_the_score_cannot_lose_large_effects(tmp_path, kind):
+    case = Case.random(7, kind=kind)
+    case.effects[1][np.isnan(case.weights)] = 100
+    files = case.write(tmp_path)
+    job = {name: files[name] for name in ("score", "target_effects")}
+    store = stored(files, "target", tmp_path, variants=files["score"])
+    with pytest.raises(portab.InputError, match="ldmat --variants"):
+        portab.error(**job, target=store)
+    report = portab.error(**job, target=store, min_overlap=0)
+    assert any("the genetic value lacks them" in line for line in report.warnings)

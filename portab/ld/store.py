@@ -87,6 +87,18 @@ class Store:
         self.is_variant = ~as_mask(pc.equal(self.alt, ALL_ALTS))
         self.upper = lru_cache(maxsize=2)(self._upper)
 
+    @property
+    def is_restricted(self) -> bool:
+        return self._made_with("variants")
+
+    @property
+    def assumes_independence(self) -> bool:
+        """Whether correlations may have been set to 0 rather than measured."""
+        return self._made_with("assume_independent") and len(self.block_starts) <= len(self.block)
+
+    def _made_with(self, option: str) -> bool:
+        return any(x.manifest["provenance"]["options"].get(option) for x in self._archives)
+
     def _check_shards(self) -> None:
         first, seen = self._archives[0], dict[int, str]()
         for each in self._archives:

@@ -17,8 +17,9 @@ def block_triangles(
     rows: StoreRows, table: FrequencyTable, pairs: Pairs | None, assume_independent: bool
 ) -> Iterator[Floats]:
     """Each block's packed upper triangle. Pairs between blocks are ignored."""
-    row_of = np.argsort(rows.variant)
-    block_of = np.repeat(np.arange(len(rows.blocks)), rows.sizes)[row_of]
+    row_of, block_of = np.full((2, len(table.loci)), -1)
+    row_of[rows.variant] = np.arange(len(rows.variant))
+    block_of[rows.variant] = np.repeat(np.arange(len(rows.blocks)), rows.sizes)
     listed = {}
     if pairs:
         within = np.flatnonzero(block_of[pairs.first] == block_of[pairs.second])

@@ -1,6 +1,7 @@
 """The steps that `harmonize`, `error`, `decompose` and `forecast` share."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,16 +16,11 @@ from portab.model.questions import SIDES
 from portab.model.spec import Spec
 from portab.model.uncertainty import resample
 from portab.runs import aligned_table, details, forecasting, match_log
-from portab.runs.accounts import (
-    chromosomes_needed,
-    is_gated,
-    open_accounts,
-    tally_accounts,
-)
+from portab.runs.accounts import chromosomes_needed, open_accounts, tally_accounts
 from portab.runs.context import make_context
 from portab.runs.evidence import Evidence, gather
 from portab.runs.measure import Measurement, measure
-from portab.runs.overlap import check_overlap, summarise_table
+from portab.runs.overlap import check_overlap, is_gated, summarise_table
 from portab.runs.populations import shared_samples
 from portab.runs.request import WEIGHTS
 from portab.runs.shards import LISTED, Partial
@@ -69,11 +65,11 @@ class Analysis:
             self.partial.sums.append(sums)
             self.partial.records.append(records)
 
-    def _gate_early(self, facts: Sequence[Mapping[str, Mapping[str, Mapping[str, str]]]]) -> None:
+    def _gate_early(self, facts: Sequence[Mapping[str, Any]]) -> None:
         """Too few rows are known before any genotype is read."""
         for score, accounts in zip(facts, self.accounts, strict=True):
             for role, account in accounts.items():
-                if is_gated(role, account.located.table.kind):
+                if is_gated(role, score["tables"][role]):
                     counts = {"counts": account.counts()}
                     summary = summarise_table(score["tables"][role], counts, [], self.spec.sides)
                     check_overlap(

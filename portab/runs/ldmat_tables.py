@@ -1,15 +1,16 @@
 """Make an LD store from tables of frequencies and correlations."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
-from portab.arrays import Indices, repeated
+from portab.arrays import Indices, Mask, repeated
 from portab.errors import InputError
 from portab.files.archive import ArchiveWriter
 from portab.files.writing import Outputs
 from portab.genome import is_placed, positions_of
-from portab.genotypes.variants import Variants
+from portab.genotypes.variants import Variants, shared_loci
 from portab.ld.blocks import DEFAULT_STORE_BLOCKS, Blocks
 from portab.ld.moments import Moments
 from portab.ld.store_writer import StoreRows
@@ -32,7 +33,12 @@ def store_tables(request: Request, frequencies: str, outputs: Outputs) -> Report
     everything = np.arange(len(loci))
     variants = Variants(loci, table.ids, table.other_allele, table.effect_allele, everything)
     _refuse_repeats(table, variants)
-    rows = StoreRows.plan(variants, everything, blocks)
+    split = _of_split_sites(variants)
+    if split.all():
+        raise InputError(
+            f"{table.path}: every site is multiallelic. Make the store from genotypes."
+        )
+    rows = StoreRows.plan(variants, np.flatnonzero(~split), blocks)
     independent = request.assume_independent and not pairs
     draft = outputs.draft(request.out[0])
     if not independent:
@@ -56,7 +62,7 @@ def store_tables(request: Request, frequencies: str, outputs: Outputs) -> Report
         for number, upper in enumerate(() if independent else triangles):
             archive.add(f"r/{number}", upper)
         rows.write(archive, Moments(np.array(columns)[:, rows.variant]), manifest)
-    warnings = _left_out(table, pairs, blocks.labels(loci))
+    warnings = _left_out(table, pairs, blocks.labels(loci), split)
     notes = [f"{request.out[0]}: {rows.summary}."]
     return Report.of("ldmat", warnings=warnings, notes=notes, provenance=made)
 
@@ -96,12 +102,24 @@ def _refuse_repeats(table: FrequencyTable, variants: Variants) -> None:
         seen.add(key)
 
 
-def _left_out(table: FrequencyTable, pairs: Pairs | None, labels: Indices) -> list[str]:
-    counts = {
-        f"rows of {table.path} are off the autosomes, multiallelic or uncalled": len(table.left_out)
-    }
+def _of_split_sites(variants: Variants) -> Mask:
+    """Rows that share a position and an allele: neither allele is then the other's opposite."""
+    split = np.zeros(len(variants), bool)
+    for rows in shared_loci(variants.loci):
+        alleles = [[x[row].as_py().upper() for x in (variants.ref, variants.alt)] for row in rows]
+        seen = Counter(allele for pair in alleles for allele in pair)
+        split[rows] = [max(seen[allele] for allele in pair) > 1 for pair in alleles]
+    return split
+
+
+def _left_out(
+    table: FrequencyTable, pairs: Pairs | None, labels: Indices, split: Mask
+) -> list[str]:
+    rows = len(table.left_out) + int(split.sum())
+    counts = {f"rows of {table.path} are off the autosomes, multiallelic or uncalled": rows}
     if pairs:
-        counts["correlations are missing or belong to such rows"] = pairs.left_out
-        across = labels[pairs.first] != labels[pairs.second]
+        lost = split[pairs.first] | split[pairs.second]
+        counts["correlations are missing or belong to such rows"] = pairs.left_out + int(lost.sum())
+        across = (labels[pairs.first] != labels[pairs.second]) & ~lost
         counts["correlations are between blocks"] = int(across.sum())
     return [f"{count:,} {what}, and are left out." for what, count in counts.items() if count]
