@@ -184,14 +184,11 @@ class Diagnostics:
                 f"{lost:.0%} of the score's variance is in variants that are left out."
             )
         for role, each in tables.items():
-            if (
-                role != "score"
-                and each["kind"] != "marginal"
-                and (each["share_of_rows_used"] or 0) < 0.9
-            ):
+            used = each.get("share_of_variance_used")
+            if role != "score" and used is not None and used < 0.95:
                 self.warnings.append(
-                    f"Only {each['used']:,} of the {each['rows']:,} rows of {each['path']} are "
-                    "used; the genetic value lacks the rest."
+                    f"{1 - used:.0%} of the variance of {each['path']} is in variants that are "
+                    "left out; the genetic value lacks them."
                 )
 
     def rare_variants(self, metric: str, covariance: float, split: bool) -> None:

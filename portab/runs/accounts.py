@@ -222,10 +222,6 @@ def open_accounts(study: Study, needed: Sequence[int]) -> list[dict[str, Account
     ]
 
 
-def is_gated(role: str, kind: str | None) -> bool:
-    return role == "score" or kind == "causal"
-
-
 def tally_accounts(
     study: Study, sweep: Sweep, accounts: Mapping[str, Account]
 ) -> tuple[dict[str, Array], dict[str, list[Any]]]:
@@ -234,8 +230,7 @@ def tally_accounts(
     for role, account in accounts.items():
         account.settle(sweep)
         side = "target" if role in ("target_effects", "effects") else "source"
-        found, records[f"lost.{role}"] = account.tally(
-            study, sweep, side, is_gated(role, account.located.table.kind)
-        )
+        weigh = role == "score" or account.located.table.kind != "marginal"
+        found, records[f"lost.{role}"] = account.tally(study, sweep, side, weigh)
         sums |= {f"{role}.{name}": each for name, each in found.items()}
     return sums, records

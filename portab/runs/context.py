@@ -86,6 +86,7 @@ def table_facts(study: Study, located: Located) -> dict[str, Any]:
             "build": each.origin.build,
             "matched_by": match.route,
             "same_strand": match.strand_known,
+            "restricted_store": isinstance(each.origin, Store) and each.origin.is_restricted,
         }
     return facts
 

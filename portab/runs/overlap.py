@@ -7,6 +7,7 @@ import numpy as np
 
 from portab.arrays import Array, Floats
 from portab.errors import InputError
+from portab.model.questions import SIDES
 from portab.runs.accounts import HEAVIEST, NOT_A_LOSS
 from portab.tables.status import Status
 
@@ -85,6 +86,17 @@ def lost_part_variances(
     }
 
 
+def _restricted(facts: Mapping[str, Any]) -> list[str]:
+    """The sides whose store was made with `ldmat --variants`."""
+    return [side for side in SIDES if facts.get(side, {}).get("restricted_store")]
+
+
+def is_gated(role: str, facts: Mapping[str, Any]) -> bool:
+    """A joint table may cover more than the genotypes, but a store must not have cut it down."""
+    kind = facts["kind"]
+    return role == "score" or kind == "causal" or (kind == "joint" and bool(_restricted(facts)))
+
+
 def check_overlap(
     summary: Mapping[str, Any], least: float, sides: Sequence[str], command: str
 ) -> None:
@@ -124,6 +136,11 @@ def _remedy(summary: Mapping[str, Any], sides: Sequence[str]) -> str:
         return sum(each["rows"] for each in summary["left_out"] if each["status"] in labels)
 
     general = "To see every row, run harmonize with --min-overlap 0 and --match-log."
+    if rows(Status.ABSENT) and (restricted := _restricted(summary)):
+        return (
+            f"The LD store of the {' and the '.join(restricted)} holds only the variants given to "
+            f"ldmat --variants: make it again with this table among them. {general}"
+        )
     if rows(*_UNPLACED) > summary["rows"] / 2:
         builds = [f"the table: {summary['build'] or 'not stated'}"]
         builds += [f"the {side}: {summary[side]['build'] or 'not stated'}" for side in sides]

@@ -22,7 +22,7 @@ from portab.genome import build_named, chromosomes_of
 from portab.ld.blocks import Blocks, refine
 from portab.ld.forms import Rules
 from portab.ld.population import Population
-from portab.ld.store import StorePopulation
+from portab.ld.store import Store, StorePopulation
 from portab.model import forecast
 from portab.parallel import Workers
 from portab.runs.populations import Selection, named_build, named_chromosome, select_populations
@@ -262,6 +262,12 @@ class Study:
                 "Only one population is adjusted for covariates, which can pass for a "
                 "difference in LD."
             )
+        for origin in dict.fromkeys(each.origin for each in self.selections):
+            if isinstance(origin, Store) and origin.assumes_independence:
+                found.append(
+                    f"{origin.name} was made with --assume-independent, so its unlisted "
+                    "correlations are assumed to be 0. Real LD there makes the totals and ld wrong."
+                )
         named = build_named(os.path.basename(self.blocks.name)) if self.blocks.sha256 else None
         build = self.selections[-1].origin.build
         if named and build and named != build:

@@ -18,10 +18,9 @@ from portab.model.spec import Spec
 from portab.model.uncertainty import evaluate
 from portab.report.document import Report
 from portab.runs import forecast_checks, remarks
-from portab.runs.accounts import is_gated
 from portab.runs.details import error_terms
 from portab.runs.evidence import solve_counts, why_unidentified
-from portab.runs.overlap import check_overlap, lost_part_variances, summarise_table
+from portab.runs.overlap import check_overlap, is_gated, lost_part_variances, summarise_table
 from portab.runs.shards import LISTED, Partial
 
 
@@ -87,13 +86,14 @@ class _Summary:
                 if k.startswith(f"{role}.")
             }
             tables[role] = summarise_table(facts, sums, records[f"lost.{role}"], spec.sides)
-            if is_gated(role, facts["kind"]):
+            if is_gated(role, facts):
                 check_overlap(
                     tables[role],
                     self._provenance["options"]["min_overlap"],
                     spec.sides,
                     spec.command,
                 )
+            if "lost_part" in sums:
                 kinds = [self._provenance["populations"][side]["kind"] for side in spec.sides]
                 lengths = [
                     size or 0 if kind == "genotypes" else 1
