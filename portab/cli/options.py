@@ -23,7 +23,7 @@ HELP = {
     "source_effects": ("FILE", "Effects in the source, or `weights` if the score is exact there."),
     "target_effects": ("FILE", "Effects in the target."),
     "effects": ("FILE", "One effect table for both populations."),
-    "effects_kind": ("", "What the effect tables hold, where their layout does not say."),
+    "effects_kind": ("", "For the effect tables whose layout does not say; else it overrides."),
     "columns": (
         "ROLE=NAME,...",
         "Columns of an unknown layout, such as effect_allele=A1,effect=B.",

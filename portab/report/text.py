@@ -106,6 +106,7 @@ def match_lines(report: Report, *, full: bool) -> list[str]:
             line += f"{table['used']:,} of {table['rows']:,} rows used"
             if table.get("share_of_variance_used") is not None:
                 line += f", with {table['share_of_variance_used']:.1%} of the variance"
+                line += " before harmonize" * (table.get("share_kept_when_aligned", 1) < 1)
             lost = [f"{each['rows']:,} {loss_name(each)}" for each in table["left_out"]]
             lines.append(line + (f". Left out: {', '.join(lost)}." if lost else "."))
             for side in ("source", "target"):

@@ -1,5 +1,6 @@
 """What `harmonize` saves: the aligned table, and optionally the matched genotypes."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,11 +32,17 @@ def fileset_paths(request: Request) -> dict[str, list[str]]:
     }
 
 
-def write(study: Study, sweep: Sweep, outputs: Outputs) -> None:
+def write(
+    study: Study, sweep: Sweep, matches: Sequence[Mapping[str, Any]], outputs: Outputs
+) -> None:
+    """`matches` are each score's summaries of its tables."""
     for path in study.request.out:
         exported = bool(study.request.target_genotypes_out)
         ids = _ids(study.searches[-1].variants, exported=exported)
-        parts = (_columns(study, sweep, score, ids) for score in study.scores)
+        parts = (
+            _columns(study, sweep, score, ids, tables)
+            for score, tables in zip(study.scores, matches, strict=True)
+        )
         write_table(path, outputs.draft(path), parts, study.workers)
     for side, paths in fileset_paths(study.request).items():
         p = study.request.sides.index(side)
@@ -118,11 +125,18 @@ def _needs_source_positions(study: Study) -> bool:
     return bool(2 * np.count_nonzero(moved) > len(moved))
 
 
-def _columns(study: Study, sweep: Sweep, score: AlignedScore, ids: Strings) -> dict[str, Any]:
+def _columns(
+    study: Study, sweep: Sweep, score: AlignedScore, ids: Strings, tables: Mapping[str, Any]
+) -> dict[str, Any]:
     """The first three columns are those that `plink2 --score` reads by default."""
     places = np.flatnonzero(sweep.usable[score.variables])
     variables, count = score.variables[places], len(places)
     variant, ref, sign, alt_allele = _orient(study, sweep, score, variables)
+
+    def kept(role: str) -> Strings:
+        share = tables[role]["share_of_variance_used"]
+        return constant(f"{1 if share is None else share:.6g}", count)
+
     ref_allele = study.searches[-1].variants.ref.take(variant)
     build = study.selections[-1].origin.build or score.score.matches[-1].build
     columns = {
@@ -136,6 +150,7 @@ def _columns(study: Study, sweep: Sweep, score: AlignedScore, ids: Strings) -> d
         "in_score": labels(["FALSE", "TRUE"], score.in_score[places]),
         "score": constant(score.name, count),
         "build": constant(build or "NA", count),
+        "weight_share_kept": kept("score"),
     }
     if _needs_source_positions(study):
         source, target = (search.variants for search in study.searches)
@@ -158,6 +173,8 @@ def _columns(study: Study, sweep: Sweep, score: AlignedScore, ids: Strings) -> d
         columns[f"{role}_kind"] = constant(
             f"{table.kind}{'_regression' * table.regression_errors}", count
         )
+        if table.kind != "marginal":
+            columns[f"{role}_share_kept"] = kept("effects" if role == SHARED else f"{role}_effects")
         for name, values in {"se": each.se, "n": each.n}.items():
             if values is not None:
                 columns[f"{role}_{name}"] = values[places]

@@ -15,6 +15,7 @@ from portab.model.quantities import collect
 from portab.model.questions import SIDES
 from portab.model.spec import Spec
 from portab.model.uncertainty import resample
+from portab.report.document import Report
 from portab.runs import aligned_table, details, forecasting, match_log
 from portab.runs.accounts import chromosomes_needed, open_accounts, tally_accounts
 from portab.runs.context import make_context
@@ -159,14 +160,15 @@ class Analysis:
         for sums, found in zip(self.partial.sums, values, strict=True):
             sums["bootstrap"] = np.array(found)
 
-    def write(self, outputs: Outputs) -> None:
+    def write(self, report: Report, outputs: Outputs) -> None:
         study, request = self.study, self.study.request
         if request.match_log:
             match_log.write(study, self.accounts, outputs)
         if request.per_block or request.per_variant:
             details.write(study, self.spec, self.sweep, self.measurements, outputs)
         if request.command == "harmonize":
-            aligned_table.write(study, self.sweep, outputs)
+            matches = [score["match"]["tables"] for score in report.scores]
+            aligned_table.write(study, self.sweep, matches, outputs)
 
 
 def _spec(study: Study) -> Spec:

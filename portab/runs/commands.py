@@ -48,7 +48,7 @@ def analyse(request: Request, progress: Progress | None) -> Report:
         if request.bootstrap:  # only now, when nothing can refuse the result any more
             analysis.bootstrap()
             report = summarise(analysis.partial)
-        analysis.write(outputs)
+        analysis.write(report, outputs)
         if request.command != "harmonize":
             write_report(report, request.out, outputs)
     private = [line for each in study.selections for line in each.private_warnings]

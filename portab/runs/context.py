@@ -81,6 +81,8 @@ def table_facts(study: Study, located: Located) -> dict[str, Any]:
         "kind": table.kind,
         "build": table.harmonized_build if harmonized else table.build,
     }
+    if table.name in table.kept_shares:
+        facts["share_kept_when_aligned"] = table.kept_shares[table.name]
     for each, match in zip(study.selections, located.matches, strict=True):
         facts[each.side] = {
             "build": each.origin.build,

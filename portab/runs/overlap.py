@@ -45,7 +45,8 @@ def summarise_table(
         mean = variance / known if known else 1.0
         sizes = sums["known"] + mean * sums["unknown"]
         total = sizes.sum() - sizes[NOT_A_LOSS].sum()
-        summary["share_of_variance_used"] = _share_used(sizes)
+        used = _share_used(sizes)
+        summary["share_of_variance_used"] = used and used * facts.get("share_kept_when_aligned", 1)
         weighed = [
             (x["weight"] ** 2 * (mean if x["variance"] is None else x["variance"]), x) for x in lost
         ]
@@ -117,11 +118,11 @@ def check_overlap(
     )
     amount = f"only {summary['used']:,} of its {summary['rows']:,} rows are usable"
     if failed == ["variance"]:
-        heaviest = summary["heaviest_lost"][0]
-        amount = (
-            f"the usable rows hold only {shares['variance']:.1%} of its variance, and the heaviest "
-            f"lost variant is {heaviest['id'] or heaviest['position']}"
-        )
+        amount = f"the usable rows hold only {shares['variance']:.1%} of its variance"
+        if summary.get("share_kept_when_aligned", 1) < 1:
+            amount += ", counting what harmonize left out"
+        for heaviest in summary["heaviest_lost"][:1]:
+            amount += f", and the heaviest lost variant is {heaviest['id'] or heaviest['position']}"
     raise InputError(
         f"{summary['path']}: too little overlap for --min-overlap {least:g}: {amount}. "
         f"Left out: {counts or 'none'}. {_remedy(summary, sides)}"

@@ -27,7 +27,7 @@ from portab.model import forecast
 from portab.parallel import Workers
 from portab.runs.populations import Selection, named_build, named_chromosome, select_populations
 from portab.runs.request import WEIGHTS, Request
-from portab.tables.effect_reader import EffectReader, share_mapping, stem
+from portab.tables.effect_reader import EffectReader, settle_kinds, share_mapping, stem
 from portab.tables.effects import EffectRows, EffectTable
 from portab.tables.layouts import GENERIC
 
@@ -133,17 +133,11 @@ class Study:
         }
         builds[SHARED] = builds["target"] or builds["source"]
         effects = {
-            role: EffectReader(path, mapping, request.effects_kind, builds[role])
+            role: EffectReader(path, mapping, builds[role])
             for role, path in paths.items()
             if path and path != WEIGHTS
         }
-        for reader in effects.values():
-            if reader.kind is None and not reader.is_aligned:
-                raise InputError(
-                    f"{reader.path}: its layout does not tell whether the effects are joint, "
-                    "causal or marginal (from a GWAS), and they cannot stand for each other. Give "
-                    "--effects-kind, or a first line such as #effects_kind=joint."
-                )
+        self._kind_warnings = settle_kinds(list(effects.values()), request.effects_kind)
         share_mapping([*scores, *effects.values()], mapping)
         return scores, effects
 
@@ -151,7 +145,7 @@ class Study:
         if not reader.is_aligned:
             scores = reader.read(self.workers, is_score=True).by_group()
             return [_Pairing(score, {}) for score in scores.values()]
-        tables = reader.read_aligned(self.request.effects_kind)
+        tables = reader.read_aligned()
         parts = {role: table.by_group() for role, table in tables.items()}
         stated = set(given) | ({"source"} if self.request.source_effects else set())
         stated |= {"source", "target"} if SHARED in stated else set()
@@ -172,7 +166,7 @@ class Study:
             if len(table.by_group()) > 1:
                 raise InputError(f"{reader.path}: it holds several scores. Keep one accession.")
             return table
-        tables = reader.read_aligned(self.request.effects_kind)
+        tables = reader.read_aligned()
         found = tables.get(role) or tables.get(SHARED)
         if found is None:
             raise InputError(
@@ -255,7 +249,7 @@ class Study:
 
     @cached_property
     def warnings(self) -> list[str]:
-        found = [line for each in self.selections for line in each.warnings]
+        found = [line for each in self.selections for line in each.warnings] + self._kind_warnings
         adjusted = {bool(each.covariate_count) for each in self.selections}
         if len(adjusted) > 1:
             found.append(

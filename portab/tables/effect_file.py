@@ -41,7 +41,7 @@ _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n",
 class EffectFile:
     """`mapping` gives the user's column for a role; it applies where the file has that column."""
 
-    def __init__(self, source: LineBlocks, mapping: Mapping[str, str], kind: Kind | None) -> None:
+    def __init__(self, source: LineBlocks, mapping: Mapping[str, str]) -> None:
         self.path = path = source.path
         self._mapping = mapping
         self.table = TextTable(source, self._is_header, _EXPECTED, self._name_columns)
@@ -52,7 +52,7 @@ class EffectFile:
         self.draws = [c for c in self.table.columns if layouts.DRAW.fullmatch(plain_name(c))]
         self.took_logs = False
         self._check_columns()
-        self.kind = kind or self.stated_kind() or self.layout.kind
+        self.kind = self.stated_kind() or self.layout.kind
         side = _side_file(path) if self.layout.name == "GWAS-SSF" else {}
         stated = ("genome_build", "original_genome_build", "build", "genome_assembly")
         self.build = build_named(" ".join((self.metadata | side).get(key, "") for key in stated))

@@ -9,7 +9,7 @@ import numpy as np
 
 from portab.arrays import Array, Mask
 from portab.errors import InputError, UsageError
-from portab.files.cells import Rows, is_missing
+from portab.files.cells import Rows, index_in, is_missing
 from portab.files.reading import LineBlocks
 from portab.genome import AUTOSOMES, build_named, expand_chromosomes
 from portab.parallel import Workers
@@ -28,13 +28,12 @@ class EffectReader:
         self,
         path: str,
         mapping: Mapping[str, str],
-        kind: Kind | None = None,
         build: str | None = None,
         source: LineBlocks | None = None,
     ) -> None:
         self.path, self._given_build = path, build
         sources = [source or LineBlocks(each, checksum=True) for each in expand_chromosomes(path)]
-        self.files = [EffectFile(each, mapping, kind) for each in sources]
+        self.files = [EffectFile(each, mapping) for each in sources]
         first = self.files[0]
         for file in self.files:
             if (file.table.columns, file.kind) != (first.table.columns, first.kind):
@@ -42,7 +41,11 @@ class EffectReader:
                     f"{file.path}: its columns or kind differ from those of {first.path}. "
                     "Files for one table must have one layout."
                 )
-        self.kind, self.is_aligned = first.kind, first.layout is ALIGNED
+        self.is_aligned = first.layout is ALIGNED
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.files[0].kind
 
     def read(
         self, workers: Workers, *, is_score: bool, needed: Needed | None = None
@@ -84,7 +87,7 @@ class EffectReader:
             )
         return self._table(rows, files, notes)
 
-    def read_aligned(self, given_kind: Kind | None) -> dict[str, EffectTable]:
+    def read_aligned(self) -> dict[str, EffectTable]:
         """The tables within an aligned table, under "score", "source", "target", "shared"."""
         file = self.files[0]
         if len(self.files) > 1:
@@ -96,7 +99,8 @@ class EffectReader:
         if name := file.table.find("source_build"):
             file.harmonized_build = build_named(rows[name][0].as_py())
         draws, file.draws = file.table.columns, []
-        tables = {"score": self._table(file.convert(rows, is_score=True), files, [])}
+        score = self._table(file.convert(rows, is_score=True), files, [])
+        tables = {"score": replace(score, kept_shares=_kept_shares(file, rows, "weight"))}
         for side in ("source", "target", "shared"):
             if not file.table.find(f"{side}_effect"):
                 continue
@@ -107,10 +111,11 @@ class EffectReader:
             file.draws = [name for name in draws if name.lower().startswith(f"{side}_draw_")]
             kind = rows[file.table.column(f"{side}_kind")][0].as_py().lower()
             file.metadata["effects_kind"] = kind.removesuffix("_regression")
-            file.kind = given_kind or file.stated_kind()
+            file.kind = file.stated_kind()
             tables[side] = replace(
                 self._table(file.convert(rows, is_score=False), files, []),
                 regression_errors=kind.endswith("_regression"),
+                kept_shares=_kept_shares(file, rows, side),
             )
         return tables
 
@@ -129,6 +134,37 @@ class EffectReader:
             notes=notes,
             regression_errors=first.layout.regression_errors,
         )
+
+
+def _kept_shares(file: EffectFile, rows: Rows, prefix: str) -> dict[str, float]:
+    if not (column := file.table.find(f"{prefix}_share_kept")):
+        return {}
+    names, shares = rows[file.table.column("score")], rows.numbers(column)
+    rows.require((shares >= 0) & (shares <= 1), column, "is not from 0 to 1. Correct it.")
+    distinct = names.unique()
+    return dict(zip(distinct.to_pylist(), shares[index_in(distinct, names)].tolist(), strict=True))
+
+
+def settle_kinds(readers: Sequence[EffectReader], given: Kind | None) -> list[str]:
+    """Apply --effects-kind and return warnings. A table that needs it keeps it from the others."""
+    tables = [reader for reader in readers if not reader.is_aligned]
+    unknown = [reader for reader in tables if reader.kind is None]
+    if unknown and not given:
+        raise InputError(
+            f"{unknown[0].path}: its layout does not tell whether the effects are joint, causal or "
+            "marginal (from a GWAS), and they cannot stand for each other. Give --effects-kind, or "
+            "a first line such as #effects_kind=joint."
+        )
+    warnings = []
+    for reader in (unknown or tables) if given else ():
+        if reader.kind not in (None, given) and "marginal" in (reader.kind, given):
+            warnings.append(
+                f"{reader.path} looks like {reader.kind} effects, but --effects-kind takes them as "
+                f"{given}. If that is not so, every number is wrong."
+            )
+        for file in reader.files:
+            file.kind = given
+    return warnings
 
 
 def share_mapping(readers: Sequence[EffectReader], mapping: Mapping[str, str]) -> None:

@@ -1,6 +1,7 @@
 """A score or effect table in memory."""
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -77,6 +78,8 @@ class EffectTable:
     files: list[TableFile]
     notes: list[str] = field(default_factory=list)
     regression_errors: bool = False  # its standard errors are known to be a multiple regression's
+    # Of an aligned table: for each score, the share of the original's variance that it holds.
+    kept_shares: Mapping[str, float] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
