@@ -10,7 +10,7 @@ from portab.genome import positions_of
 from portab.ld.forms import FILLED_SD, Forms, own_scores, symmetric_product
 from portab.ld.sweep import BlockSums, Sweep
 from portab.model import borrowed
-from portab.model.noise import BlockNoise, clusters_by_block
+from portab.model.noise import BlockNoise, clusters_by_block, within_solved
 from portab.model.questions import SIDES, error_of, make_forms
 from portab.model.spec import Spec
 from portab.runs.evidence import Evidence
@@ -88,7 +88,7 @@ class _Collector:
             if self.forms.influence and self.spec.populations == 2:
                 self._add_borrowed(block, columns, shares)
             if result.evidence.is_noisy:
-                bias = self._noise(block.rows, scales, pulls)
+                bias = self._noise(block.rows, scales, columns, pulls)
                 values, shares = values - bias.sum(axis=-1), shares - bias
         if self._sides:
             self._locate(
@@ -112,12 +112,14 @@ class _Collector:
         named = {name: values[:, :, number] for number, name in enumerate(self.spec.entries)}
         return np.stack([error_of(named, side) for side in self._sides], axis=2)
 
-    def _noise(self, rows: Indices, scales: Floats, pulls: Floats) -> Floats:
+    def _noise(self, rows: Indices, scales: Floats, columns: Floats, pulls: Floats) -> Floats:
         result, evidence, request = self.result, self.result.evidence, self.study.request
+        clusters = self._clusters.get(self.sweep.labels[evidence.variables[rows[0]]], [])
+        pulls = within_solved(clusters, rows, columns[:, : self.forms.projected], pulls)
         noise = BlockNoise(self.forms, list(evidence.vectors), rows, scales, pulls)
         for each in evidence.independent:
             noise.add_independent(each)
-        for cluster in self._clusters.get(self.sweep.labels[evidence.variables[rows[0]]], ()):
+        for cluster in clusters:
             noise.add_cluster(cluster)
             for side, solution in cluster.solutions.items() if self.forms.influence else ():
                 population = self.sweep.populations[solution.population]
