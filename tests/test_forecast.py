@@ -250,6 +250,18 @@ def test_the_command_line_prints_the_rows_and_names_the_estimator():
 
 
 @needs_shared
+def test_an_array_with_wide_gaps_is_refused(tmp_path):
+    panel = next((SHARED / "genomewide").glob("*.bim"))
+    rows = [line.split() for line in panel.read_text().splitlines()[::40]]
+    score = tmp_path / "score.txt"
+    score.write_text("".join(f"{row[1]} {row[4]} 0.1\n" for row in rows))
+    people = {"source_samples": "SuperPop=EUR", "target_samples": "SuperPop=AFR"}
+    labels = SHARED / "1kg_all_labels.tsv"
+    with pytest.raises(InputError, match="too few to show a loss of LD"):
+        portab.forecast(score=score, source=panel, target=panel, sample_table=labels, **people)
+
+
+@needs_shared
 def test_the_height_panel_is_no_denser_than_its_score():
     panel = SHARED / "height" / "ref.chr22"
     with pytest.raises(InputError, match="not denser than the score"):

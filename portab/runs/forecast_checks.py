@@ -10,7 +10,7 @@ from portab.model import forecast
 from portab.model.questions import SIDES
 from portab.model.spec import Spec
 
-_WIDE_SPACING = 2000
+_WIDE_SPACING, _WIDEST_SPACING = 2000, 10_000
 _MOST_LINKED = 0.2
 _MOST_UNMATCHED = 0.02
 _MOST_VARIANCE_RATIO = 1.5
@@ -42,6 +42,11 @@ def review(
             "imputed genotypes."
         )
     spacing, linked = forecast.candidate_spacing(values), forecast.linked_share(values)
+    if spacing > _WIDEST_SPACING:
+        raise InputError(
+            f"{name}: the genotypes ({files}) have one usable variant in {spacing / 1000:.0f} kb "
+            "near the score's, too few to show a loss of LD. Give sequenced or imputed genotypes."
+        )
     candidates, unmatched = sums["forecast_candidates"]
     result = Review(
         {

@@ -166,8 +166,20 @@ def select_populations(request: Request) -> list[Selection]:
         selections.append(
             select(side, origin, getattr(request, f"{side}_samples"), request, tables)
         )
+    if request.command == "decompose" and not (request.variance or request.per_sd):
+        _check_variances([each.origin for each in selections])
     prepare_reading(selections, named_chromosome(request.chrom))
     return selections
+
+
+def _check_variances(origins: Sequence[Cohort | Store]) -> None:
+    lacking = [each for each in origins if isinstance(each, Store) and each.lacks_variances]
+    if len(lacking) == 1:
+        raise InputError(
+            f"{lacking[0].name} has only frequencies, so its variances are 2p(1-p), while the "
+            "other population's are measured. The difference would pass for one of frequency. "
+            "Choose --variance hwe to remove it, or --variance empirical to keep it."
+        )
 
 
 def prepare_reading(selections: Sequence[Selection], chromosome: int | None) -> None:

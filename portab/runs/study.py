@@ -269,7 +269,7 @@ class Study:
                 f"By its name, {self.blocks.name} is on {named}, but blocks are laid on "
                 f"the target's {build}."
             )
-        return found
+        return list(dict.fromkeys(found))
 
 
 def _source_is_weights(aligned: dict[str, EffectTable]) -> bool:

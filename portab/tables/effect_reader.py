@@ -79,12 +79,7 @@ class EffectReader:
             ratio = self.files[0].roles["odds_ratio"]
             notes.append(f"{self.path}: the effect is the natural log of its column {ratio}.")
         rows = EffectRows.join(parts)
-        weight_type = self.files[0].metadata.get("weight_type", "")
-        if _RATIO.fullmatch(weight_type) and len(rows) and 0.8 < np.median(rows.effect) < 2:
-            notes.append(
-                f"{self.path}: the weights are used as given, but look like ratios (weight_type="
-                f"{weight_type}). To take their logs, give --columns odds_ratio=effect_weight."
-            )
+        _refuse_ratios(self.files[0], rows)
         return self._table(rows, files, notes)
 
     def read_aligned(self) -> dict[str, EffectTable]:
@@ -133,6 +128,20 @@ class EffectReader:
             files=files,
             notes=notes,
             regression_errors=first.layout.regression_errors,
+        )
+
+
+def _refuse_ratios(file: EffectFile, rows: EffectRows) -> None:
+    """`weight_type` is a loose label, so it counts only where the values bear it out."""
+    label, column = file.metadata.get("weight_type", ""), file.roles.get("effect")
+    doubtful = (
+        _RATIO.fullmatch(label) and len(rows) and not (file.took_logs or "effect" in file.mapped)
+    )
+    if doubtful and rows.effect.min() >= 0 and 0.8 < np.median(rows.effect) < 2:
+        raise InputError(
+            f"{file.path}: the weights look like ratios (weight_type={label}), which do not add "
+            f"up. Give --columns odds_ratio={column} to take their logs, or --columns "
+            f"effect={column} to use them as they are."
         )
 
 
