@@ -110,6 +110,7 @@ def test_a_wrong_call_gets_status_2(words):
         ({"trait": "height"}, "--phenotypes and --trait together"),
         ({"out": "result.xlsx"}, "the extension picks the format"),
         ({"target_samples": ""}, "--target-samples is empty"),
+        ({"out": "chr{chrom}.tsv"}, "needs --chrom"),
         ({"chrom": "X"}, "chromosomes 1 to 22"),
     ],
 )

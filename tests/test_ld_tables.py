@@ -156,3 +156,16 @@ def test_an_analysis_warns_of_assumed_correlations(tmp_path, assumed):
         score=score, effects=score, effects_kind="causal", target=tmp_path / "table.ldstore"
     )
     assert any("--assume-independent" in line for line in report.warnings) == assumed
+
+
+def test_variances_from_frequencies_are_not_set_against_measured_ones(tmp_path):
+    files = Case.random(8).write(tmp_path)
+    portab.ldmat(genotypes=files["source"], out=tmp_path / "1.ldstore")
+    portab.export(tmp_path / "1.ldstore", frequencies=tmp_path / "1.tsv")
+    rows = [line.split("\t")[:6] for line in (tmp_path / "1.tsv").read_text().splitlines()]
+    files["target"] = tmp_path / "2.ldstore"
+    table = write_rows(tmp_path / "2.tsv", rows)
+    portab.ldmat(frequencies=table, assume_independent=True, out=files["target"])
+    with pytest.raises(portab.InputError, match="2.ldstore has only frequencies"):
+        portab.decompose(**files)
+    assert abs(portab.decompose(**files, variance="hwe").row("frequency").estimate) < 1e-12

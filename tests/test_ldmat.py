@@ -99,7 +99,7 @@ def test_shards_are_read_together(tmp_path):
     files = Case.random(4).write(tmp_path)
     whole = portab.decompose(**files | {"target": stored(files, "target", tmp_path)})
     for chrom in (1, 2, 3, 17):
-        portab.ldmat(genotypes=files["target"], chrom=chrom, out=tmp_path / f"{chrom}.ldstore")
+        portab.ldmat(genotypes=files["target"], chrom=chrom, out=tmp_path / "{chrom}.ldstore")
     joined = portab.decompose(**files | {"target": tmp_path / "{chrom}.ldstore"})
     assert joined.rows == whole.rows
     portab.ldmat(genotypes=files["source"], chrom=2, out=tmp_path / "2.ldstore")

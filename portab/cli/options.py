@@ -97,7 +97,7 @@ HELP = {
         "PREFIX",
         "Write the target's matched genotypes as a PLINK 2 fileset.",
     ),
-    "chrom": ("C", "Work on this chromosome alone."),
+    "chrom": ("C", "Work on this chromosome alone; it fills {chrom} in outputs."),
     "shard": ("FILE", "Write the sums of --chrom, for portab merge."),
     "threads": ("N", "Default: what the scheduler allows."),
     "shards": ("SHARD...", "One shard for each chromosome."),

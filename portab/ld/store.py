@@ -96,6 +96,12 @@ class Store:
         """Whether correlations may have been set to 0 rather than measured."""
         return self._made_with("assume_independent") and len(self.block_starts) <= len(self.block)
 
+    @property
+    def lacks_variances(self) -> bool:
+        """Whether it comes from frequencies alone, so that its variances are 2p(1-p)."""
+        from_table = self.manifest["field"] == "table"
+        return from_table and np.array_equal(self.moments.variance, self.moments.hwe_variance)
+
     def _made_with(self, option: str) -> bool:
         return any(x.manifest["provenance"]["options"].get(option) for x in self._archives)
 

@@ -52,10 +52,11 @@ class StoreRows:
 
     @property
     def summary(self) -> str:
-        return (
-            f"{np.count_nonzero(~self.pooled):,} variants in {len(self.blocks):,} blocks; "
-            f"the largest has {max(self.sizes, default=0):,}"
-        )
+        sizes = [np.count_nonzero(~self.pooled[block]) for block in self.blocks]
+        if len(sizes) == 1:
+            return f"{sizes[0]:,} variant{'s' * int(sizes[0] != 1)} in one block"
+        largest = max(sizes, default=0)
+        return f"{sum(sizes):,} variants in {len(sizes):,} blocks of at most {largest:,}"
 
     def check_room(self, draft: Path, name: str, bytes_per_variant: float, threads: int) -> None:
         sizes = np.array(self.sizes, np.int64)

@@ -42,8 +42,9 @@ def block_triangles(
             raise InputError(
                 f"{path}: no correlation is given for {one} and {other}, which share a block "
                 f"({len(missing) // 2:,} such pairs in it). A thresholded file would invent an LD "
-                "difference. List every pair with --correlations, use narrower --blocks, or make "
-                "unlisted pairs 0 with --assume-independent."
+                "difference. List every pair with --correlations (in PLINK, --ld-window-r2 0 and "
+                "a wide window), or use narrower --blocks. If unlisted pairs are truly 0, give "
+                "--assume-independent."
             )
         least = np.linalg.eigvalsh(matrix)[0]
         if least < _LEAST_EIGENVALUE:

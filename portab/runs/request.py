@@ -31,6 +31,10 @@ _MAPPED_ROLES = (
     "chrom", "pos", "id", "effect_allele", "other_allele", "effect", "odds_ratio", "se", "n",
     "frequency",
 )  # fmt: skip
+_OUTPUTS = {
+    "out", "match_log", "per_block", "per_variant", "shard", "source_genotypes_out",
+    "target_genotypes_out",
+}  # fmt: skip
 _ROLE_ALIASES = {"weight": "effect", "effect_weight": "effect", "beta": "effect", "rsid": "id"}
 
 
@@ -118,6 +122,9 @@ class Request:
             elif isinstance(value, os.PathLike) or each.name == "chrom":
                 value = str(value)
             given[each.name] = value
+        for name in given.keys() & _OUTPUTS:
+            paths = tuple(_on_chromosome(x, given.get("chrom")) for x in as_paths(given[name]))
+            given[name] = paths if name == "out" else paths[0]
         return Request(**{**given, "command": command})
 
     def __post_init__(self) -> None:
@@ -170,6 +177,13 @@ class Request:
         return {
             k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items() if k in names
         }
+
+
+def _on_chromosome(path: str, chrom: str | None) -> str:
+    """Taken literally, `{chrom}` would have the jobs of an array replace each other's output."""
+    if "{chrom}" in path and not chrom:
+        raise UsageError(f"{path}: an output with {{chrom}} in its name needs --chrom.")
+    return path.replace("{chrom}", (chrom or "").lower().removeprefix("chr").lstrip("0"))
 
 
 def _out_of_range(given: Request) -> Iterator[str]:

@@ -25,6 +25,8 @@ def choose_rows(store: Store, block: int | None, region: str | None) -> Indices:
         positions = positions_of(store.loci)
         chosen &= chromosomes_of(store.loci) == chromosome_number(found[1])
         chosen &= (positions >= int(found[2] or 1)) & (positions <= int(found[3] or LAST_POSITION))
+    if not len(chosen):
+        raise InputError(f"{store.name}: it holds no variants. Export another chromosome's shard.")
     if not chosen.any():
         raise InputError(
             f"{store.name}: no variant is in that block or region. "
