@@ -5,7 +5,7 @@ import pytest
 
 import portab
 from tests import reference
-from tests.cases import assert_close
+from tests.cases import assert_close, write_rows
 from tests.support import DEMO, SHARED, TESTDATA, estimates, needs_shared
 from tests.test_intervals import jackknife
 from tests.test_noise import (
@@ -160,6 +160,56 @@ def test_a_store_gives_what_its_genotypes_give(tmp_path):
         portab.ldmat(genotypes=job[side], **chosen, blocks="chrom", out=stores[side])
     found, expected = (counterfactuals(portab.decompose(**x)) for x in (job | stores, job))
     assert found == pytest.approx(expected, rel=1e-4)
+
+
+def store_job(folder, case, blocks):
+    job = target_job(with_gwas(folder, case, se=np.full(COUNT, 0.01)))
+    store = folder / f"{blocks}.ld"
+    portab.ldmat(genotypes=job["target"], blocks=blocks, out=store)
+    return job, job | {"target": store}
+
+
+def placed(case, positions):
+    pairs = zip(positions, case.variants, strict=True)
+    case.variants = [(1, position, *each[2:]) for position, each in pairs]
+    return case
+
+
+def test_a_store_of_whole_chromosomes_is_cut_into_the_same_clusters(tmp_path):
+    case = placed(complete_case(9, COUNT), [1 + i // 4 * 3_000_000 + i for i in range(COUNT)])
+    found, expected = (by_metric(portab.error(**x)) for x in store_job(tmp_path, case, "chrom"))
+    assert found["error"].estimate == pytest.approx(expected["error"].estimate, rel=1e-4)
+
+
+def test_a_store_whose_edge_may_cut_the_score_gives_no_slope(tmp_path):
+    positions = [*range(1, 11), 1_999_000, 2_001_000]
+    case = placed(complete_case(10, COUNT), positions)
+    case.weights[-2:] = 10
+    report = portab.error(**store_job(tmp_path, case, "2Mb")[1])
+    known = {row.metric for row in report.rows if row.estimate is not None}
+    assert known == {"score_variance", "covariance"}
+    assert "--blocks chrom" in report.scores[0]["not_available"]["slope target"]
+    case.weights[-2:] = 0.1
+    report = portab.error(**store_job(tmp_path, case, "2000kb")[1])
+    assert None not in [row.estimate for row in report.rows]
+    assert any("across the edge" in line for line in report.warnings)
+
+
+def test_a_gwas_without_signal_leaves_explained_uncertain(tmp_path):
+    case = complete_case(11, COUNT)
+    job = target_job(case.write(tmp_path))
+    nothing, se = np.zeros(COUNT), np.full(COUNT, 0.01)
+    write_effects(job["target_effects"], case, "marginal", effect=nothing, se=se)
+    row = by_metric(portab.error(**job))["explained"]
+    assert row.se == pytest.approx(-np.sqrt(2) * row.estimate, rel=0.02)
+
+
+def test_a_small_panel_is_named_as_the_cause(tmp_path):
+    case = placed(complete_case(12, COUNT), range(1, COUNT + 1))
+    files = with_gwas(tmp_path, case, se=np.full(COUNT, 0.01))
+    keep = write_rows(tmp_path / "keep", [(f"target{i}",) for i in range(50)])
+    with pytest.raises(portab.PortabError, match="so small a panel"):
+        portab.decompose(**files, target_samples=keep)
 
 
 @needs_shared

@@ -126,6 +126,11 @@ def test_the_same_people_twice_leave_no_doubt_about_frequency_and_ld():
     assert report.row("effects").se > 0.001
 
 
+def test_frequency_is_exactly_zero_on_the_standardized_scale():
+    row = portab.decompose(**DEMO, scale="standardized", min_overlap=0.3).row("frequency")
+    assert (row.estimate, row.se, row.ci_low, row.ci_high) == (0, 0, 0, 0)
+
+
 def test_the_bootstrap_agrees_and_follows_its_seed():
     plain, resampled = portab.decompose(**DEMO), portab.decompose(**DEMO, bootstrap=200, seed=5)
     assert [x.estimate for x in resampled.rows] == [x.estimate for x in plain.rows]

@@ -116,6 +116,16 @@ def test_one_noisy_table_for_both_populations_has_no_effects_term(tmp_path):
         assert (row.estimate, row.se) == pytest.approx((0, 0), abs=1e-7)
 
 
+def test_error_takes_its_one_table_as_the_targets(tmp_path):
+    files = with_errors(tmp_path, complete_case(5), np.full((2, 18), 0.3))
+    job = {name: files[name] for name in ("score", "target")}
+    one, other = (
+        portab.error(**job, **{name: files["target_effects"]}).rows
+        for name in ("effects", "target_effects")
+    )
+    assert one == other
+
+
 def test_posterior_standard_deviations_are_not_subtracted(tmp_path):
     case = complete_case(6)
     files = case.write(tmp_path)

@@ -54,10 +54,10 @@ def tally(
     }
 
 
-def covariance(sums: Mapping[str, Array]) -> Floats:
-    """The mean squared error [a and entry, a and entry] of the two mixed counterfactuals.
+def covariances(sums: Mapping[str, Array]) -> tuple[Floats, Floats]:
+    """The mean squared error of the two mixed counterfactuals, and the part that is chance LD.
 
-    It is net of chance LD, which influence functions do see, and so may be negative.
+    Both are [a and entry, a and entry].
     """
     seen, unseen = sums["borrowed.counts"]
     entries = sums["borrowed.chance"].shape[-1]
@@ -66,9 +66,9 @@ def covariance(sums: Mapping[str, Array]) -> Floats:
     present = np.minimum(1, seen / np.maximum(unseen, 1))
     weights = np.hstack([np.eye(2 * entries), np.diag(np.repeat(present, entries))])
     mean = weights @ sums["borrowed.sums"]
-    found: Floats = np.sqrt(weights) @ sums["borrowed.products"] @ np.sqrt(weights).T
+    spread = np.sqrt(weights) @ sums["borrowed.products"] @ np.sqrt(weights).T
+    chance = np.zeros(spread.shape)
     for a, (of_seen, of_unseen) in enumerate(sums["borrowed.chance"].swapaxes(0, 1)):
         own = slice(a * entries, (a + 1) * entries)
-        found[own, own] -= 2 * of_seen + (present[a] + present[a] ** 2) * of_unseen
-    found += np.outer(mean, mean)
-    return found
+        chance[own, own] = 2 * of_seen + (present[a] + present[a] ** 2) * of_unseen
+    return spread + np.outer(mean, mean), chance

@@ -222,6 +222,19 @@ class Diagnostics:
                     "posterior ones? See --effect-errors."
                 )
 
+    def trait_scale(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """In the source if there is one, since a score is calibrated there."""
+        row = next((each for each in rows if each["metric"] == "observed_slope"), None)
+        if not row or row["estimate"] is None:
+            return
+        slope, margin = abs(row["estimate"]), 2 * (row["se"] or 0)
+        if slope - margin > 2.5 or slope + margin < 0.2:
+            self.warnings.append(
+                f"The trait's slope on the score is {row['estimate']:.3g} in the {row['term']}, so "
+                "they seem to be on different scales. observed_mse and its split need one; "
+                "observed_r2 does not."
+            )
+
     def between_blocks(self, z: float | None) -> None:
         self.found["between_blocks_z"] = z
         if z and abs(z) > 3:

@@ -39,6 +39,9 @@ class Estimates:
             self.values = {key: np.array([each[key] for each in draws]) for key in draws[0]}
         found = evaluate(metrics, self.values)
         self._estimates = {name: float(np.mean(each)) for name, each in found.items()}
+        for (metric, term), estimate in self._estimates.items():
+            if term not in _TOTALS and abs(estimate) < self._rounding(metric):
+                self._estimates[metric, term] = 0.0
         self._sampling: dict[Name, float] = {}
         self._other: dict[Name, float] = {}
         self._quadratic: dict[Name, float] = {}
@@ -50,10 +53,13 @@ class Estimates:
         for name, gradient in quantities.gradients(metrics).items():
             self._sampling[name] = quantities.sampling_variance(gradient, shared)
             between_draws = np.var(found[name], ddof=1) if np.size(found[name]) > 1 else 0.0
-            linear, borrowed, self._quadratic[name] = (
-                quantities.variance_from(x, gradient) for x in ("linear", "borrowed", "quadratic")
+            linear, squared, borrowed, chance, self._quadratic[name] = (
+                quantities.variance_from(cause, gradient)
+                for cause in ("linear", "squared", "borrowed", "chance", "quadratic")
             )
-            self._other[name] = linear + borrowed + float(between_draws)
+            # Borrowed chance LD is among the samples' influences, except in `ld`, where it cancels.
+            widening = borrowed if name[1] == "ld" else max(borrowed - chance, 0.0)
+            self._other[name] = linear + squared + widening + float(between_draws)
         if self._resamples:
             resamples = dict(zip(quantities.values, sums["bootstrap"].T, strict=True))
             resampled = evaluate(metrics, resamples)
@@ -68,7 +74,8 @@ class Estimates:
         # The linear parts, taken at the noisy effects, count the quadratic part twice over.
         quadratic = self._quadratic[name]
         variance = sampling[name] + self._other[name] - quadratic
-        return float(np.sqrt(np.maximum(variance, quadratic)))
+        se = float(np.sqrt(np.maximum(variance, quadratic)))
+        return 0.0 if self._estimates[name] == 0 and se < self._rounding(name[0]) else se
 
     def _rounding(self, metric: str) -> float:
         """The size under which a term of this metric is rounding error."""

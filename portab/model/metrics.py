@@ -30,6 +30,7 @@ def _positive(value: Any, least: float = 0.0) -> Any:
 class Metrics:
     spec: Spec
     identified: bool = True  # marginal effects, if any, could be solved
+    comparable: bool = True  # the score's variance holds the LD that marginal effects hold
     one_block: bool = False
     estimator: forecast.Estimator = "hits"
     least_variance: float = 0.0  # of the score or the genetic value; less is rounding error
@@ -87,6 +88,8 @@ class Metrics:
             if entry.startswith("direct"):
                 error = error if self.identified else np.nan
                 genetic = error + 2 * covariance - score
+                if not self.comparable:
+                    divisor = explained = np.nan
         elif ("ys", p) in values:
             # The residual is independent of the score, so the trait stands in for g.
             covariance = values["ys", p] / _positive(values["ss", p]) * divisor
@@ -139,7 +142,7 @@ class Metrics:
         entry = self._covariance_entry(side)
         # Beside an R², `explained` must be a share of the trait's variance too.
         beside_r2 = self.spec.source_r2 or ("yy", 1 - p) in values
-        variance = values.get(("trait_variance", p), 1.0) if beside_r2 else 1.0
+        variance = values.get(("trait_variance", p), np.nan) if beside_r2 else 1.0
         return self._explained(values, entry, p) / variance if entry else None
 
 

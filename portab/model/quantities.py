@@ -81,7 +81,7 @@ def collect(spec: Spec, sums: Sums, traits: Mapping[int, Floats]) -> Quantities:
         influence = {p: each * len(each) for p, each in parts.items() if len(each)}
         quantities.add(name, sums["forecast"][number], influence)
     for p, (total, weight) in _by_population(sums, "trait_variance").items():
-        quantities.add(("trait_variance", p), total / weight if total > 0 else 1.0)
+        quantities.add(("trait_variance", p), total / weight if total > 0 else np.nan)
     return quantities
 
 
@@ -108,7 +108,8 @@ def _add_forms(quantities: Quantities, spec: Spec, sums: Sums) -> None:
     _add_noise(quantities, spec, sums, noise_rows)
     if "borrowed.sums" in sums:
         mixed = [(name, a, 1 - a) for a in range(2) for name in spec.entries]
-        quantities.add_covariance("borrowed", mixed, borrowed.covariance(sums))
+        for cause, matrix in zip(("borrowed", "chance"), borrowed.covariances(sums), strict=True):
+            quantities.add_covariance(cause, mixed, matrix)
 
 
 def _add_noise(
@@ -137,3 +138,5 @@ def _add_noise(
         quantities.add(("noise", key), variance)
     quantities.add_covariance("linear", keys, linear)
     quantities.add_covariance("quadratic", keys, quadratic)
+    # A form's squared noise varies about the mean that is subtracted, even where the form is 0.
+    quantities.add_covariance("squared", [("noise", key) for key in keys], 2 * linear**2)

@@ -32,11 +32,8 @@ def write(
 ) -> None:
     request = study.request
     for score, each in zip(study.scores, measurements, strict=True):
-        if why_unidentified(each.evidence.sums):
-            raise InputError(
-                f"{score.name}: marginal effects do not identify the error of so dense a score, by "
-                "block or by variant. Drop --per-block and --per-variant."
-            )
+        if reason := why_unidentified(each.evidence.sums):
+            raise InputError(f"{score.name}: {reason}. Drop --per-block and --per-variant.")
 
     def parts(make: Any) -> Iterator[Columns]:
         for score, each in zip(study.scores, measurements, strict=True):

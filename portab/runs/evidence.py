@@ -1,5 +1,6 @@
 """Turn a score's effect tables into joint effects, with the noise that they carry."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,7 @@ from portab.arrays import Array, Floats, Indices, Mask, groups
 from portab.errors import InputError
 from portab.genome import chromosomes_of
 from portab.ld.population import correlations, read_panels
+from portab.ld.store import Store
 from portab.ld.sweep import Sweep
 from portab.model import clusters, forecast
 from portab.model.clusters import Cluster, Marginal
@@ -26,6 +28,8 @@ _LEAST_GAP = 250_000  # a cluster that is too large may still be cut at such a g
 _MOST_REGRESSED = 200
 _MOST_TESTED = 200_000  # a table with more variants is not one multiple regression
 _LINKED_R2 = 0.2
+_EDGE_BP = 100_000  # within this, variants in different blocks of a store may be in LD
+MOST_AT_EDGES = 0.2  # of the score
 SOLVE_COUNTS = "solve.counts"
 
 
@@ -60,7 +64,7 @@ def is_corrected(study: Study, side: str, score: AlignedScore) -> bool:
     request, effects = study.request, score.effects[side]
     if effects.se is None or request.effect_errors == "ignore":
         return False
-    is_source = side == "source" or effects is score.effects.get("source") or bool(request.effects)
+    is_source = request.command != "error" and effects is score.effects.get("source")
     return request.source_effects_independent or not is_source
 
 
@@ -137,13 +141,18 @@ class _Gatherer:
         shares = [len(shared_samples(selections)[0]) / (x.size or np.inf) for x in selections]
         return np.maximum(np.eye(len(selections)), shares)
 
+    @cached_property
+    def _store_blocks(self) -> list[str]:
+        origins = [each.origin for each in self.study.selections]
+        return [x.manifest["blocks_name"].strip().lower() for x in origins if isinstance(x, Store)]
+
     def _sd(self, side: str) -> Floats:
         moments = self.sweep.moments[self._population(side)].take(self.variables)
         return clusters.solving_sd(moments, self.sweep.rules.hwe, self.request.per_sd)
 
     def _clusters(self, among: Indices, most: int, least_gap: int) -> list[Indices]:
         study = self.study
-        blocks_suffice = study.blocks.follows_ld or not study.has_individuals
+        blocks_suffice = study.blocks.follows_ld or set(self._store_blocks) - {"chrom", "none"}
         gap = None if blocks_suffice else clusters.INDEPENDENT_BP
         labels = study.labels[self.variables]
         return clusters.find_clusters(self._loci, labels, among, gap, most, least_gap)
@@ -179,12 +188,26 @@ class _Gatherer:
             return
         most = self._limit(MOST_SOLVED, 10)
         parts = self._clusters(usable, most, _LEAST_GAP)
-        oversized = max(map(len, parts), default=0) > most
+        largest = max(map(len, parts), default=0)
+        oversized = largest > most
+        if largest > MOST_SOLVED:
+            self.evidence.sums["solve.dense"] = np.ones(())
+        if any(re.fullmatch(r"[0-9. ]+[kmbp]*", name) for name in self._store_blocks):  # a width
+            self.evidence.sums["solve.edges"] = self._at_edges(sides[-1])
         weak = linked = 0
         if not oversized:
             weak, linked = self._solve(parts, studies), self._linked_across(parts, sides)
         counts = SolveCounts(len(usable), len(parts), oversized, weak, linked)
         self.evidence.sums[SOLVE_COUNTS] = np.array(counts, float)
+
+    def _at_edges(self, side: str) -> Floats:
+        """Σ var·w² of the variants with a neighbour across a block's edge, and of all."""
+        order = self._usable[np.argsort(self._loci[self._usable])]
+        loci, labels = self._loci[order], self.study.labels[self.variables[order]]
+        first = np.searchsorted(loci, loci - _EDGE_BP)
+        last = np.searchsorted(loci, loci + _EDGE_BP, "right") - 1
+        sizes = (self.evidence.vectors["weights"] * self._sd(side))[order] ** 2
+        return np.array([sizes @ (labels[first] != labels[last]), sizes.sum()])
 
     def _solve(self, parts: Sequence[Indices], studies: Mapping[str, Marginal]) -> int:
         """Put joint effects in the vectors, and count the directions too weak to solve."""
@@ -212,22 +235,25 @@ class _Gatherer:
 
     def _linked_across(self, parts: Sequence[Indices], sides: Sequence[str]) -> int:
         """How many variants are in LD with the cluster before theirs: both claim the signal."""
-        loci = self._loci
-        if not self.study.has_individuals:
-            # A store cannot tell; the density of the score must do.
+        loci, labels = self._loci, self.study.labels[self.variables]
+        pairs = [
+            (one, other)
+            for one, other in zip(parts, parts[1:], strict=False)
+            if loci[other].min() - loci[one].max() <= clusters.INDEPENDENT_BP
+        ]
+        if self._store_blocks and any(labels[x[0]] != labels[y[0]] for x, y in pairs):
+            # A store has no LD between blocks; the density of the score must do.
             order = np.argsort(loci)
             crowded = forecast.is_crowded(loci[order], self.evidence.vectors["weights"][order])
-            return len(loci) * (crowded and len(parts) > 1)
+            return len(loci) * crowded
         least = max(_LINKED_R2, 30 / min(self._freedom))
 
         def count(pair: tuple[Indices, Indices]) -> int:
-            if loci[pair[1]].min() - loci[pair[0]].max() > clusters.INDEPENDENT_BP:
-                return 0
             matrices, size = self._correlations(np.concatenate(pair)), len(pair[0])
             across = np.array([matrices[p, p, size:, :size] for p in map(self._population, sides)])
             return int(np.count_nonzero((across**2).max(axis=(0, 2)) > least))
 
-        return sum(self.study.workers.map(count, zip(parts, parts[1:], strict=False)))
+        return sum(self.study.workers.map(count, pairs))
 
     def _add_joint_noise(self, sides: Sequence[str], effects: Effects) -> None:
         stated = np.nan_to_num(effects.se[self.scope] if effects.se is not None else np.zeros(0))
@@ -266,17 +292,29 @@ def solve_counts(sums: Mapping[str, Array]) -> SolveCounts | None:
     return SolveCounts(*map(int, sums[SOLVE_COUNTS])) if SOLVE_COUNTS in sums else None
 
 
+def share_at_edges(sums: Mapping[str, Array]) -> float:
+    """Of the score, in variants whose LD a store's blocks of fixed width may cut."""
+    near, total = sums.get("solve.edges", (0, 0))
+    return float(near / total) if total else 0.0
+
+
 def why_unidentified(sums: Mapping[str, Array]) -> str | None:
     """Why the marginal effects, if there are any, give no joint ones."""
     if not (counts := solve_counts(sums)):
         return None
-    if counts.oversized:
+    dense = "the score is too dense for marginal (GWAS) effects to identify its error"
+    if share_at_edges(sums) > MOST_AT_EDGES:
         return (
-            f"a block holds more of its variants than can be solved ({MOST_SOLVED}, or a tenth of "
-            "the samples)"
+            f"{share_at_edges(sums):.0%} of the score lies near its other variants across the edge "
+            "of a block, where the LD store lacks the LD that marginal effects hold; make the "
+            "store with --blocks chrom --variants, or with a file of LD blocks"
         )
+    if "solve.dense" in sums:
+        return f"{dense}: a block holds more than {MOST_SOLVED} of its variants"
+    if counts.oversized:
+        return f"{dense} with so small a panel, which needs 10 samples for each variant of a block"
     if counts.weak > 0.1 * counts.variants and counts.variants > 10 * counts.clusters:
-        return "many of its variants are in nearly perfect LD, so an arbitrary cut would decide"
+        return f"{dense}: many of its variants are in nearly perfect LD"
     if counts.linked > max(2, 0.1 * counts.variants):
-        return "many of its variants are in LD across the edges of the blocks"
+        return f"{dense}: many of its variants are in LD across the edges of the blocks"
     return None

@@ -5,7 +5,7 @@ from typing import Any
 
 from portab.arrays import Array
 from portab.model.spec import Spec
-from portab.runs.evidence import solve_counts, why_unidentified
+from portab.runs.evidence import MOST_AT_EDGES, share_at_edges, solve_counts, why_unidentified
 
 Tables = Mapping[str, Mapping[str, Any]]  # the facts of each side's effect table
 _NEEDS_GENETIC_VALUE = ("error", "rmse", "genetic_variance", "r2", "residual_variance")
@@ -126,6 +126,12 @@ def effect_warnings(tables: Tables, sums: Mapping[str, Array], effect_errors: st
             f"Noise in the {_listed(noisy)} effects is neither removed nor in the intervals. "
             "Unless they trained the score, give --source-effects-independent."
         )
+    if 0 < share_at_edges(sums) <= MOST_AT_EDGES:
+        found.append(
+            f"{share_at_edges(sums):.1%} of the score lies near its other variants across the edge "
+            "of a block. The marginal effects hold that LD and the store does not; a store with "
+            "--blocks chrom --variants, or with LD blocks, avoids that."
+        )
     counts = solve_counts(sums)
     if counts and counts.linked and not why_unidentified(sums):
         found.append(
@@ -140,13 +146,14 @@ def why_missing(
 ) -> str:
     if row["term"] == "between_blocks" and not spec.has_individuals:
         return "an LD store holds no covariance between blocks."
-    if row["term"] == "observed":
+    if row["metric"] == "relative_accuracy" and row["term"] in ("observed", "gap", "unexplained"):
         return (
             "it needs a GWAS or phenotypes for the target, and either of those or --source-r2 for "
-            "a source where the score predicts."
+            "a source where the score predicts. Beside an R², a GWAS needs a column of sample "
+            "sizes to give the trait's variance."
         )
-    if row["metric"] in _NEEDS_GENETIC_VALUE and unidentified:
-        return f"the score is too dense for marginal effects to identify the error: {unidentified}."
+    if unidentified:
+        return f"{unidentified}."
     if row["metric"] in _NEEDS_GENETIC_VALUE and not tables:
         return "without an effect table the genetic value is unknown."
     if row["metric"] == "rmse":

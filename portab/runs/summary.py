@@ -19,7 +19,7 @@ from portab.model.uncertainty import evaluate
 from portab.report.document import Report
 from portab.runs import forecast_checks, remarks
 from portab.runs.details import error_terms
-from portab.runs.evidence import solve_counts, why_unidentified
+from portab.runs.evidence import MOST_AT_EDGES, share_at_edges, solve_counts, why_unidentified
 from portab.runs.overlap import check_overlap, is_gated, lost_part_variances, summarise_table
 from portab.runs.shards import LISTED, Partial
 
@@ -27,9 +27,9 @@ from portab.runs.shards import LISTED, Partial
 def refuse_unidentified(name: str, sums: Mapping[str, Array]) -> None:
     if reason := why_unidentified(sums):
         raise InputError(
-            f"{name}: the score is too dense for marginal (GWAS) effects to identify its error: "
-            f"{reason}. Use portab forecast for frequency and LD, and portab error for what the "
-            "GWAS does identify. A clumped score may only need --blocks with a file of LD blocks."
+            f"{name}: {reason}. For a dense score, use portab forecast for frequency and LD, and "
+            "portab error for what the GWAS does identify. A clumped score may only need --blocks "
+            "with a file of LD blocks."
         )
 
 
@@ -148,6 +148,7 @@ class _Summary:
         metrics = Metrics(
             spec,
             identified=not unidentified,
+            comparable=share_at_edges(sums) <= MOST_AT_EDGES,
             one_block=is_one_block(spec, sums),
             estimator=self.facts.get("estimator", "hits"),
             least_variance=float(sums["check.size"]) * (1e-12 if spec.has_individuals else 1e-6),
@@ -157,6 +158,7 @@ class _Summary:
         estimates = Estimates(spec, metrics, sums, constants)
         self.rows = [{"score": self.name, **row} for row in estimates.rows()]
         self._checks.negative_errors(self.rows)
+        self._checks.trait_scale(self.rows)
         reasons = {
             f"{row['metric']} {row['term']}": remarks.why_missing(
                 spec, row, self.facts["effects"], unidentified
