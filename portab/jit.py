@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import llvmlite.binding
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 from portab.cache import cache_directory
 
@@ -20,7 +21,9 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # numba would first load its whole compiler, which takes longer than a small run.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:
             with contextlib.suppress(OSError):
                 self.flush()

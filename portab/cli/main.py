@@ -114,6 +114,8 @@ def _prepare_process() -> None:
             signal.signal(number, _stop)
     # Our own threads do the parallel work, and idle BLAS threads would spin on other cores.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    # With one allocator, NumPy reuses the pages that Arrow frees.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.meta_path.insert(0, _HideUnused())
     # Workers need the GIL only briefly, and should not wait 5 ms for it.
     sys.setswitchinterval(2e-4)

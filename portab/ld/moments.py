@@ -49,6 +49,11 @@ class Moments:
         return self.table[3]  # type: ignore[no-any-return]
 
     @property
+    def known_variance(self) -> Floats:
+        """NaN where no one is called."""
+        return np.where(self.called > 0, self.variance, np.nan)
+
+    @property
     def unadjusted_variance(self) -> Floats:
         return self.table[4]  # type: ignore[no-any-return]
 

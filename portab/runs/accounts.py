@@ -1,6 +1,6 @@
 """Account for every row of a score's tables: what was used, what was lost, and what it weighs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,7 @@ HEAVIEST = 10
 CELLS = (len(Status), 4)  # by status, and by the bits of the inputs that caused it
 _LACKED = (Status.ABSENT, Status.ALLELE_MISMATCH)
 NOT_A_LOSS = [Status.DUPLICATE, Status.OTHER_TEST, Status.NOT_IN_SCORE]
-_READ = (Status.USED, Status.LOW_CALL_RATE, Status.FIXED)
+_IS_READ = np.isin(list(Status), (Status.USED, Status.LOW_CALL_RATE, Status.FIXED))
 
 
 def roles(score: AlignedScore) -> dict[str, Located]:
@@ -105,9 +105,9 @@ class Account:
         self.lacking[rows] = np.where(uncalled, uncalled, fixed)
 
     def tally(
-        self, study: Study, sweep: Sweep, side: str, weigh: bool
+        self, study: Study, sweep: Sweep, side: str, measured: Floats | None
     ) -> tuple[dict[str, Array], list[dict[str, Any]]]:
-        """Sums that shards can add and, if `weigh`, the heaviest lost rows."""
+        """Sums that shards can add and, given each variable's variance, the heaviest lost rows."""
         located, used = self.located, self.own & (self.status == Status.USED)
         sums: dict[str, Array] = {"counts": self.counts()}
         sums["changes"] = np.array(
@@ -124,47 +124,45 @@ class Account:
             ]
             seen = np.where(located.sign[rows] < 0, 1 - seen, seen)
             sums["opposed"] = opposed(seen, located.table.rows.frequency[rows])
-        if not weigh:
+        if measured is None:
             return sums, []
-        variance, sums["lost_part"] = self._variances(study, sweep)
+        variance, sums["lost_part"] = self._variances(study, measured)
         known, squares = ~np.isnan(variance) & self.own, located.table.rows.effect**2
         variance[~known] = 0
         sums["known"] = self._by_cell(variance * squares)
         sums["unknown"] = self._by_cell(squares * (self.own & ~known))
         sums["variances"] = np.array([variance.sum(), np.count_nonzero(known)])
-        lost = self.own & ~used & ~np.isin(self.status, NOT_A_LOSS)
+        lost = np.flatnonzero(self.own & ~used)
+        lost = lost[~np.isin(self.status[lost], NOT_A_LOSS)]
         heaviest = []
         # Without a variance a row cannot be ranked among the others until the mean is known.
-        for group in (np.flatnonzero(lost & known), np.flatnonzero(lost & ~known)):
+        for group in (lost[known[lost]], lost[~known[lost]]):
             sizes = squares[group] * np.where(known[group], variance[group], 1)
             for row in group[np.argsort(-sizes, kind="stable")[:HEAVIEST]].tolist():
                 heaviest.append(self._describe(row, float(variance[row]) if known[row] else None))
         return sums, heaviest
 
-    def _variances(self, study: Study, sweep: Sweep) -> tuple[Floats, Floats]:
+    def _variances(self, study: Study, measured: Floats) -> tuple[Floats, Floats]:
         """Each row's variance, averaged over the populations that have it, or NaN; and the sums
         for the variance of the lost part."""
         located = self.located
-        total, count = np.zeros((2, len(self.status)))
         # Only what this score uses counts as measured, or another score could change its result.
-        seen = np.flatnonzero(self.own & np.isin(self.status, _READ))
-        for each in sweep.moments:
-            total[seen] += each.variance[located.variable[seen]]
-            count[seen] += each.called[located.variable[seen]] > 0
-        unseen, parts = self.own & ~np.isin(self.status, _READ), []
+        seen = self.own & _IS_READ[self.status]
+        variance = np.where(seen, measured[located.variable], np.nan)
+        unseen, parts = np.flatnonzero(self.own & ~seen), []
+        alone = np.full((len(located.matches), len(unseen)), np.nan)
         for p, match in enumerate(located.matches):
-            rows = np.flatnonzero(unseen & (match.variant >= 0))
+            has = match.variant[unseen] >= 0
+            rows = unseen[has]
             lacked = np.isin(self.status[rows], _LACKED) & (match.status[rows] == Status.USED)
             counted = Counted(match.variant[rows], match.counts_ref[rows])
-            variance, part = _measure_alone(
-                study, p, counted, located.table.rows.effect[rows] * lacked
-            )
-            total[rows] += np.nan_to_num(variance)
-            count[rows] += ~np.isnan(variance)
+            weights = located.table.rows.effect[rows] * lacked
+            alone[p, has], part = _measure_alone(study, p, counted, weights)
             parts.append(part)
+        variance[unseen] = _mean_of_known(alone)
         if study.request.per_sd:
-            total, count = np.ones((2, len(self.status)))
-        return total / np.where(count > 0, count, np.nan), np.concatenate(parts)
+            variance[:] = 1
+        return variance, np.concatenate(parts)
 
     def _describe(self, row: int, variance: float | None) -> dict[str, Any]:
         rows = self.located.table.rows
@@ -209,7 +207,14 @@ def _measure_alone(
     for block in sweep.blocks([forms], "Reading lost variants"):
         for sums in block.values():
             part += sums.values.ravel() if stored else sums.scores[0][0, 0]
-    return np.where(sweep.moments[0].called > 0, sweep.moments[0].variance, np.nan), part
+    return sweep.moments[0].known_variance, part
+
+
+def _mean_of_known(rows: Iterable[Floats]) -> Floats:
+    """Of one or two populations' values, where NaN is unknown."""
+    first, *others = rows
+    last = others[0] if others else first
+    return (np.fmin(first, last) + np.fmax(first, last)) / 2
 
 
 def open_accounts(study: Study, needed: Sequence[int]) -> list[dict[str, Account]]:
@@ -227,10 +232,14 @@ def tally_accounts(
 ) -> tuple[dict[str, Array], dict[str, list[Any]]]:
     sums: dict[str, Array] = {}
     records = {}
+    # The spare last place is for the rows without a variable.
+    measured = np.append(_mean_of_known([each.known_variance for each in sweep.moments]), np.nan)
     for role, account in accounts.items():
         account.settle(sweep)
         side = "target" if role in ("target_effects", "effects") else "source"
         weigh = role == "score" or account.located.table.kind != "marginal"
-        found, records[f"lost.{role}"] = account.tally(study, sweep, side, weigh)
+        found, records[f"lost.{role}"] = account.tally(
+            study, sweep, side, measured if weigh else None
+        )
         sums |= {f"{role}.{name}": each for name, each in found.items()}
     return sums, records

@@ -30,7 +30,8 @@ def analyse(request: Request, progress: Progress | None) -> Report:
         running(request.threads, progress) as workers,
         Study(request, outputs, workers) as study,
     ):
-        workers.submit(warm_up)
+        if workers.threads > 1:
+            workers.submit(warm_up)
         study.align()
         analysis = Analysis(study)
         context = analysis.partial.context
