@@ -114,9 +114,10 @@ def test_one_population_s_evidence_is_not_enough(evidence):
     assert any("--source-r2" in note for note in report.notes)
 
 
-def test_a_gwas_of_unknown_scale_beside_an_r2_is_flagged(evidence):
+def test_a_gwas_of_unknown_scale_beside_an_r2_gives_no_number(evidence):
     report = evidence.run(**evidence.table("target", with_sizes=False), source_r2=0.2)
-    assert any("trait of variance 1" in line for line in report.warnings)
+    assert report.row("observed").estimate is None
+    assert any("sample sizes" in note for note in report.notes)
 
 
 def test_evidence_is_not_given_twice(evidence):

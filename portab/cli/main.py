@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become messages and exit statuses."""
 
+import ctypes
 import gc
 import os
 import re
@@ -108,14 +109,23 @@ class _HideUnused:
             raise ModuleNotFoundError(name)
 
 
+def _reuse_memory() -> None:
+    """Fresh pages cost more than the arithmetic on them, so keep freed ones, in one allocator."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        set_option(trim_threshold, 256 << 20)
+        set_option(top_pad, 16 << 20)
+        set_option(mmap_threshold, 32 << 20)
+
+
 def _prepare_process() -> None:
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _stop)
     # Our own threads do the parallel work, and idle BLAS threads would spin on other cores.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
-    # With one allocator, NumPy reuses the pages that Arrow frees.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    _reuse_memory()
     sys.meta_path.insert(0, _HideUnused())
     # Workers need the GIL only briefly, and should not wait 5 ms for it.
     sys.setswitchinterval(2e-4)

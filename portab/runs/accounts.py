@@ -1,6 +1,6 @@
 """Account for every row of a score's tables: what was used, what was lost, and what it weighs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -210,11 +210,10 @@ def _measure_alone(
     return sweep.moments[0].known_variance, part
 
 
-def _mean_of_known(rows: Iterable[Floats]) -> Floats:
+def _mean_of_known(rows: Sequence[Floats] | Floats) -> Floats:
     """Of one or two populations' values, where NaN is unknown."""
-    first, *others = rows
-    last = others[0] if others else first
-    return (np.fmin(first, last) + np.fmax(first, last)) / 2
+    mean: Floats = (np.fmin(rows[0], rows[-1]) + np.fmax(rows[0], rows[-1])) / 2
+    return mean
 
 
 def open_accounts(study: Study, needed: Sequence[int]) -> list[dict[str, Account]]:

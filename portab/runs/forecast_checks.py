@@ -96,11 +96,6 @@ def _check_trait_scale(
                 f"The {side} GWAS's standard errors and sample sizes give its trait a variance of "
                 f"{variances[side]:.3g}, which turns its `explained` into an R²."
             )
-        else:
-            result.warnings.append(
-                f"`observed` takes the {side} effects to be for a trait of variance 1. A GWAS with "
-                "a column of sample sizes needs no such assumption."
-            )
     if len(variances) == 2 and max(variances.values()) > _MOST_VARIANCE_RATIO * min(
         variances.values()
     ):

@@ -87,6 +87,7 @@ class Timer:
         else:
             row.seconds = min(seconds for seconds, _ in runs)
             row.peak_bytes = max(peak_bytes for _, peak_bytes in runs)
+            print(f"  {row.seconds:.2f} s, {row.peak_bytes / 1e6:,.0f} MB", file=sys.stderr)
         return row
 
     def script(self, label, name, arguments):
