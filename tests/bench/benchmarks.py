@@ -3,6 +3,7 @@
 import csv
 
 from . import formats, panels
+from .inputs import require_fast_blas
 from .measure import THREADS
 
 # PLINK 2 prints its score sums to six digits.
@@ -68,6 +69,7 @@ def check_agreement(row, baseline):
 
 def against_plink(timer, inputs, design, goal="", genotypes=None):
     panel = inputs.panel(design)
+    require_fast_blas()
     baseline = timer.script(
         "pandas + plink2", "baseline_decompose.py", [panel, genotypes or panel / "cohort", THREADS]
     )

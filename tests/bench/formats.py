@@ -43,13 +43,15 @@ def store_job(populations, side):
 
 def time_job(timer, command, options):
     """Return the command line's row, and a cell with its seconds and those of the API."""
+    arguments = json.dumps(options | {"threads": THREADS}, default=str)
+    call = [sys.executable, HERE / "api_call.py", command, arguments]
+    # The API goes first, and so warms the file cache for both.
+    if not timer.skip_portab:
+        seconds = float(subprocess.check_output(call, cwd=timer.outputs, env=environment()))
     row = timer.portab(command, [command, *flags(options | {"out": None})], out=options["out"])
     if not row.seconds:
         return row, "failed" if row.failure else ""
     timer.rows.remove(row)
-    arguments = json.dumps(options | {"threads": THREADS}, default=str)
-    call = [sys.executable, HERE / "api_call.py", command, arguments]
-    seconds = float(subprocess.check_output(call, cwd=row.folder, env=environment()))
     return row, f"{row.seconds:.2f} / {seconds:.2f}"
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zlib
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,12 @@ def call(*command):
         raise InputUnavailable(f"{command[0]} is not installed") from None
     except subprocess.CalledProcessError as process:
         raise InputUnavailable(f"{command[0]}: {last_message(process)}") from None
+
+
+def require_fast_blas():
+    """Debian's plink2 falls back to the reference BLAS, which would flatter portab."""
+    if any(x.resolve().parent.name == "blas" for x in Path("/usr/lib").glob("*/libblas.so.3")):
+        raise InputUnavailable("plink2 would use the reference BLAS; install libopenblas0")
 
 
 def convert(panel, folder, *options):
