@@ -258,6 +258,13 @@ def many_samples(timer, inputs):
 
 
 @benchmark
+def many_variants(timer, inputs):
+    """decompose with its defaults, where the tables are all of the cost"""
+    design = panels.SEVEN_MILLION
+    timer.portab(f"decompose, {design}", decompose(inputs.panel(design)))
+
+
+@benchmark
 def every_format(timer, inputs):
     """every command, format and size, through the command line and the API"""
     timer.tables.append(formats.table(timer, inputs))
