@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from portab.model import forecast
 from portab.model.forecast_inputs import FOLDS, Sample
 
+ESTIMATORS = ("hits", "clumped", "dense", "wang")
 Dosages = NDArray[np.int8]
 
 VARIANTS = 600

@@ -11,6 +11,7 @@ from portab.errors import InputError
 from portab.model import forecast
 from tests.cases import write_rows
 from tests.forecast_arrays import (
+    ESTIMATORS,
     POSITIONS,
     VARIANTS,
     accuracy,
@@ -22,8 +23,6 @@ from tests.forecast_arrays import (
 )
 from tests.forecast_cases import HEADER, Panel, weights_for
 from tests.support import DEMO, SHARED, estimates, flags, needs, needs_shared, run_portab
-
-ESTIMATORS = ("hits", "clumped", "dense", "wang")
 
 
 def numbers(report, score=None):

@@ -11,6 +11,7 @@ from portab.arrays import Floats, Indices
 from portab.model import forecast
 from portab.model.forecast import Estimator, Sums
 from tests.forecast_arrays import (
+    ESTIMATORS,
     FREQUENCY,
     POSITIONS,
     VARIANTS,
@@ -23,7 +24,6 @@ from tests.forecast_arrays import (
     standard_error,
 )
 
-ESTIMATORS = ("hits", "clumped", "dense", "wang")
 TAGS = np.arange(7, VARIANTS, 6)
 
 

@@ -42,10 +42,18 @@ def opened(path: str) -> Iterator[IO[bytes]]:
         yield file
 
 
+def is_bgzf(head: bytes) -> bool:
+    return head[:4] == b"\x1f\x8b\x08\x04" and head[12:14] == b"BC"
+
+
 def check_bgzf_end(path: str, head: bytes, tail: bytes) -> None:
     """A BGZF file cut between blocks is valid gzip; only its missing end marker tells."""
-    if head[:4] == _BGZF_END[:4] and head[12:14] == b"BC" and not tail.endswith(_BGZF_END):
+    if is_bgzf(head) and not tail.endswith(_BGZF_END):
         raise InputError(f"{path}: the file is truncated (no BGZF end marker). Copy it again.")
+
+
+def damaged(path: str, cause: object) -> InputError:
+    return InputError(f"{path}: the file is truncated or damaged ({cause}). Copy it again.")
 
 
 def check_complete(path: str) -> None:
@@ -109,9 +117,7 @@ class LineBlocks:
             try:
                 yield from self._cut(self._decompressed(raw))
             except _DAMAGE as error:
-                raise InputError(
-                    f"{self.path}: the file is truncated or damaged ({error}). Copy it again."
-                ) from None
+                raise damaged(self.path, error) from None
             check_bgzf_end(self.path, raw.head, raw.tail)
 
     def _decompressed(self, raw: _Watched) -> Any:

@@ -8,10 +8,10 @@ import numpy as np
 
 from portab.arrays import Array, Indices
 from portab.errors import InputError
-from portab.files.reading import BLOCK_BYTES, opened
+from portab.files.reading import BLOCK_BYTES, damaged, opened
 from portab.genome import chromosome_number, make_loci
 from portab.genotypes.encoding import Parsed, sample_ids, split_columns
-from portab.genotypes.pieces import Piece, Span, bgzf_pieces, damaged
+from portab.genotypes.pieces import Piece, Span, bgzf_pieces
 from portab.genotypes.variants import Records
 
 

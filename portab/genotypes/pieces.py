@@ -13,8 +13,7 @@ import numpy as np
 from isal import isal_zlib
 
 from portab.arrays import Array, Indices
-from portab.errors import InputError
-from portab.files.reading import LONGEST_LINE, opened
+from portab.files.reading import LONGEST_LINE, damaged, is_bgzf, opened
 from portab.parallel import Workers
 
 Result = TypeVar("Result")
@@ -42,14 +41,6 @@ class Piece:
     @staticmethod
     def plain(data: bytes) -> "Piece":
         return Piece(data, 0, len(data))
-
-
-def is_bgzf(head: bytes) -> bool:
-    return head[:4] == b"\x1f\x8b\x08\x04" and head[12:14] == b"BC"
-
-
-def damaged(path: str, cause: object) -> InputError:
-    return InputError(f"{path}: the file is truncated or damaged ({cause}). Copy it again.")
 
 
 def bgzf_pieces(path: str, spans: Iterable[Span] | None = None) -> Iterator[Piece]:

@@ -12,18 +12,12 @@ from portab.arrays import Array, Indices
 from portab.errors import InputError
 from portab.files.cells import as_mask
 from portab.files.id_set import IdSet
-from portab.files.reading import check_complete, opened
+from portab.files.reading import check_complete, damaged, is_bgzf, opened
 from portab.genome import build_of_header, chromosomes_of, is_placed, positions_of
 from portab.genotypes import vcf_index
 from portab.genotypes.bcf import BinaryEncoding
 from portab.genotypes.encoding import Encoding, Parsed, sample_ids
-from portab.genotypes.pieces import (
-    INFLATE_ERRORS,
-    Result,
-    damaged,
-    is_bgzf,
-    map_records,
-)
+from portab.genotypes.pieces import INFLATE_ERRORS, Result, map_records
 from portab.genotypes.protocol import Decoding, Samples
 from portab.genotypes.spool import Spool
 from portab.genotypes.variants import Records, Wanted

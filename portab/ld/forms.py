@@ -160,11 +160,7 @@ class Piece:
             if not self._hwe:
                 found.append(_project_nonzero(panel, by_d - by_r, squared=True))
                 continue
-            moments = panel.moments
-            # Under HWE log D moves with the frequency alone, which is linear in the genotype.
-            slope = (1 - 2 * moments.frequency) * moments.filled_sd
-            slope /= np.where(moments.varies, moments.hwe_variance, np.inf)
-            linear = _project_nonzero(panel, by_d * slope, squared=False)
+            linear = _project_nonzero(panel, by_d * panel.moments.hwe_slope, squared=False)
             found.append(linear - _project_nonzero(panel, by_r, squared=True))
         return found
 

@@ -81,6 +81,12 @@ class Moments:
     def hwe_variance(self) -> Floats:
         return 2 * self.frequency * (1 - self.frequency) * self.varies
 
+    @property
+    def hwe_slope(self) -> Floats:
+        """How a standardized genotype moves log D under HWE: linearly, through the frequency."""
+        slope = (1 - 2 * self.frequency) * self.filled_sd
+        return slope / np.where(self.varies, self.hwe_variance, np.inf)
+
     def sd(self, hwe: bool) -> Floats:
         """The design's D."""
         return np.sqrt(self.hwe_variance if hwe else self.variance)

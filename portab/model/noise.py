@@ -101,9 +101,7 @@ class BlockNoise:
         influence = panel.project(through_r + through_d * (not hwe), True)
         influence -= panel.project(adjoint) * panel.project(joint[None])
         if hwe:
-            slope = (1 - 2 * moments.frequency) * moments.filled_sd
-            slope /= np.where(moments.varies, moments.hwe_variance, np.inf)
-            influence += panel.project(through_d * slope)
+            influence += panel.project(through_d * moments.hwe_slope)
         return influence.reshape(*gradient.shape[:3], -1)
 
 

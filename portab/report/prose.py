@@ -1,6 +1,6 @@
 """The finding in a sentence, and the methods paragraph. Both are plain text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from portab.report import text
@@ -40,10 +40,6 @@ def terms(rows: Mapping[str, Row]) -> dict[str, Row]:
     return found
 
 
-def _listed(items: Sequence[str]) -> str:
-    return ", ".join(items[:-1]) + " and " * (len(items) > 1) + items[-1]
-
-
 def _value(row: Row) -> str:
     interval = "" if row.ci_low is None else f" (95% interval {text.interval(row, 3)})"
     return text.number(row.estimate, 3) + interval
@@ -66,7 +62,7 @@ def finding(report: Report, score: str) -> str:
             "observed_r2": "has an observed R² of {}",
         }
         known = [x for x in parts if x in rows and rows[x].estimate is not None]
-        said = _listed([parts[x].format(_value(rows[x])) for x in known] or ["does not vary"])
+        said = text.listed([parts[x].format(_value(rows[x])) for x in known] or ["does not vary"])
         return f"In the target, the score {said}."
     source, target, gap = (rows[term].estimate for term in ("source", "target", "gap"))
     if source is None or target is None or gap is None:
@@ -85,7 +81,7 @@ def finding(report: Report, score: str) -> str:
         return f"{start}; the difference is not distinguishable from zero."
     if not shares:
         return f"{start}."
-    said = _listed([f"{round(100 * share)}% to {cause}" for cause, share in shares])
+    said = text.listed([f"{round(100 * share)}% to {cause}" for cause, share in shares])
     link = "; of the forecast change," if report.command == "forecast" else ", of which"
     return f"{start}{link} {said.replace('% to', '% is attributed to', 1)}."
 
@@ -116,11 +112,11 @@ def methods(report: Report) -> str:
 
 def _aim(report: Report, tool: str) -> str:
     names = [score["name"] for score in report.scores]
-    scores = f"the polygenic score{'s' * (len(names) > 1)} {_listed(names)}"
+    scores = f"the polygenic score{'s' * (len(names) > 1)} {text.listed(names)}"
     if report.command == "error":
         return f"We used {tool} to measure the error and accuracy of {scores} in one population."
     if report.command == "forecast":
-        used = _listed(list(dict.fromkeys(_ESTIMATORS[x["estimator"]] for x in report.scores)))
+        used = text.listed(dict.fromkeys(_ESTIMATORS[x["estimator"]] for x in report.scores))
         return (
             f"We used {tool} to forecast the accuracy of {scores} in a target population, relative "
             f"to the source, from allele frequencies and linkage disequilibrium (LD), with {used}."
@@ -146,7 +142,7 @@ def _tables(report: Report, options: Mapping[str, Any]) -> list[str]:
     if options.get("chrom"):
         found.append(f"Only chromosome {options['chrom'].removeprefix('chr')} was analysed.")
     if options.get("chain"):
-        found.append(f"Positions on other builds were lifted with {_listed(options['chain'])}.")
+        found.append(f"Positions on other builds were lifted with {text.listed(options['chain'])}.")
     used = [
         f"{table['used']:,} of the {table['rows']:,} rows of {score['name']}"
         for score in report.scores
@@ -156,7 +152,7 @@ def _tables(report: Report, options: Mapping[str, Any]) -> list[str]:
         *found,
         f"Autosomal variants with a call rate of at least {options['min_call_rate']:g} were used, "
         f"and A/T and C/G SNPs were {_PALINDROMIC[options['palindromic']]}, which left "
-        f"{_listed(used)}.",
+        f"{text.listed(used)}.",
     ]
 
 
@@ -176,7 +172,7 @@ def _genotypes(provenance: Mapping[str, Any], options: Mapping[str, Any]) -> lis
         for side, each in provenance["populations"].items()
         if each["covariates"]
     ]
-    return [*found, f"We adjusted {_listed(adjusted)}."] if adjusted else found
+    return [*found, f"We adjusted {text.listed(adjusted)}."] if adjusted else found
 
 
 def _attribution(
@@ -192,7 +188,7 @@ def _attribution(
     )
     found = [
         f"With the weights held fixed, the gap was attributed {blocks} by switching "
-        f"{_listed(factors)} from their source to their target values, {how}."
+        f"{text.listed(factors)} from their source to their target values, {how}."
     ]
     if report.command == "forecast":
         correlation = options["effect_correlation"]

@@ -1,7 +1,7 @@
 """Numbers and match summaries in words, for the terminal, logs and the page."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from portab.report.document import Report, Row
@@ -30,6 +30,11 @@ def percent(value: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Iterable[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def interval(row: Row, digits: int = 4) -> str:

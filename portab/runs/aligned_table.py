@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from portab.align.scores import AlignedScore
 from portab.alleles import UNKNOWN, clean_allele, reverse_complement
-from portab.arrays import Array, Floats, Indices, Mask, Strings, holds, repeated
+from portab.arrays import Array, Floats, Indices, Mask, Strings, repeated
 from portab.errors import UsageError
 from portab.files.cells import as_mask, strings
 from portab.files.id_set import hash_cells
@@ -72,8 +72,7 @@ def _ids(variants: Variants, *, exported: bool) -> Strings:
     """The IDs by which PLINK will find the variants: in the exported fileset, or else in the
     target's own, where the ALT alleles of one record share its ID."""
     hashes = hash_cells(variants.ids)
-    ordered = np.sort(hashes)
-    shared = holds(ordered[1:][ordered[1:] == ordered[:-1]], hashes)
+    shared = repeated(hashes)
     nameless = as_mask(pc.equal(variants.ids, "."))
     if not (shared | nameless).any():
         return variants.ids

@@ -115,7 +115,7 @@ class Analysis:
     def _diagnose(self, score: AlignedScore, evidence: Evidence) -> dict[str, Array]:
         study, scope = self.study, self.study.in_scope(score.variables)
         rows = np.flatnonzero(self.sweep.usable[evidence.variables])
-        pairs = study.searches[-1].variants.pairs
+        palindromic = study.searches[-1].variants.pairs.is_palindromic
         effects = {side: each.values[scope] for side, each in score.effects.items()}
 
         def tally(start: int) -> dict[str, Array]:
@@ -125,7 +125,7 @@ class Analysis:
                 [each.take(evidence.variables[some]) for each in self.sweep.moments],
                 evidence.vectors["weights"][some],
                 {side: each[some] for side, each in effects.items()},
-                pairs.first[variant] + pairs.second[variant] == 5,
+                palindromic[variant],
                 study.request.per_sd,
             )
 

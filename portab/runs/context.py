@@ -74,7 +74,7 @@ def _fingerprint(path: str) -> str:
 
 def table_facts(study: Study, located: Located) -> dict[str, Any]:
     table = located.table
-    harmonized = any(match.route.startswith("harmonized") for match in located.matches)
+    harmonized = any(match.is_harmonized for match in located.matches)
     facts: dict[str, Any] = {
         "path": table.path,
         "layout": table.layout.name,

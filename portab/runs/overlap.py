@@ -8,6 +8,7 @@ import numpy as np
 from portab.arrays import Array, Floats
 from portab.errors import InputError
 from portab.model.questions import SIDES
+from portab.report.text import loss_name
 from portab.runs.accounts import HEAVIEST, NOT_A_LOSS
 from portab.tables.status import Status
 
@@ -111,11 +112,7 @@ def check_overlap(
         return
     if not summary["rows"]:
         raise InputError(f"{summary['path']} has no rows on that chromosome. Check --chrom.")
-    counts = "; ".join(
-        f"{each['rows']:,} {each['status']}"
-        + (f" ({', '.join(each['lacking'])})" if each["lacking"] else "")
-        for each in summary["left_out"]
-    )
+    counts = "; ".join(f"{each['rows']:,} {loss_name(each)}" for each in summary["left_out"])
     amount = f"only {summary['used']:,} of its {summary['rows']:,} rows are usable"
     if failed == ["variance"]:
         amount = f"the usable rows hold only {shares['variance']:.1%} of its variance"

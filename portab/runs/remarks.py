@@ -1,10 +1,11 @@
 """What a report says in words: the assumptions and limits that apply to this run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from portab.arrays import Array
 from portab.model.spec import Spec
+from portab.report.text import listed
 from portab.runs.evidence import MOST_AT_EDGES, share_at_edges, solve_counts, why_unidentified
 
 Tables = Mapping[str, Mapping[str, Any]]  # the facts of each side's effect table
@@ -28,7 +29,8 @@ def intervals(spec: Spec, context: Mapping[str, Any]) -> dict[str, Any]:
             covered.append(f"the {side} effects' {what}")
         else:
             fixed.append(f"the {side} effects")
-    text = f"95% intervals cover {_listed(covered)}; they take {_listed(fixed)} as given."
+    inside, outside = (listed(dict.fromkeys(each)) for each in (covered, fixed))
+    text = f"95% intervals cover {inside}; they take {outside} as given."
     if spec.command == "forecast":
         text += " They do not cover the error of the forecast's assumptions."
     if shared := context["provenance"]["shared_samples"]:
@@ -39,11 +41,6 @@ def intervals(spec: Spec, context: Mapping[str, Any]) -> dict[str, Any]:
         "level": 0.95,
         "covers": text,
     }
-
-
-def _listed(items: Iterable[str]) -> str:
-    *first, last = dict.fromkeys(items)
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def general(spec: Spec, context: Mapping[str, Any]) -> list[str]:
@@ -101,7 +98,7 @@ def effect_notes(tables: Tables, sums: Mapping[str, Array]) -> list[str]:
         elif assumed:
             found.append(
                 f"The bias from noise in the {side} effects is removed, taking their errors to be "
-                f"{_listed(assumed)} (--effect-errors). They must be sampling standard errors, "
+                f"{listed(assumed)} (--effect-errors). They must be sampling standard errors, "
                 "not posterior standard deviations."
             )
         if each["draws"]:
@@ -123,7 +120,7 @@ def effect_warnings(tables: Tables, sums: Mapping[str, Array], effect_errors: st
     noisy = [side for side, each in tables.items() if each["has_se"] and not each["corrected"]]
     if noisy and effect_errors != "ignore":
         found.append(
-            f"Noise in the {_listed(noisy)} effects is neither removed nor in the intervals. "
+            f"Noise in the {listed(noisy)} effects is neither removed nor in the intervals. "
             "Unless they trained the score, give --source-effects-independent."
         )
     if 0 < share_at_edges(sums) <= MOST_AT_EDGES:

@@ -71,7 +71,7 @@ class Study:
         self._outputs.protect(
             [
                 *request.chain,
-                self.blocks.name if self.blocks.sha256 else "",
+                *(path for path, _ in self.blocks.checksums),
                 *(file.path for reader in readers for file in reader.files),
                 *(path for each in self.selections for path in each.origin.paths),
                 *(table.path for each in self.selections for table in each.tables),
