@@ -1,6 +1,5 @@
 """The entry point, and the one place where errors become messages and exit statuses."""
 
-import ctypes
 import gc
 import inspect
 import os
@@ -16,6 +15,7 @@ from portab import api
 from portab.cli import display
 from portab.cli.help import GroupedHelp
 from portab.cli.options import as_arguments, command_line_signature
+from portab.cli.process import tune_process
 from portab.errors import PortabError
 from portab.files import drafts
 from portab.version import VERSION
@@ -97,27 +97,11 @@ def _stop(number: int, _: object) -> NoReturn:
     os._exit(128 + number)
 
 
-def _reuse_memory() -> None:
-    """Fresh pages cost more than the arithmetic on them, so keep freed ones, in one allocator."""
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        set_option(trim_threshold, 256 << 20)
-        set_option(top_pad, 16 << 20)
-        set_option(mmap_threshold, 32 << 20)
-
-
 def _prepare_process() -> None:
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _stop)
-    # Our own threads do the parallel work, and idle BLAS threads would spin on other cores.
-    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
-    _reuse_memory()
-    # Workers need the GIL only briefly, and should not wait 5 ms for it.
-    sys.setswitchinterval(2e-4)
-    # Imports make most of the objects, and none of the garbage.
-    gc.set_threshold(200_000)
+    tune_process()
 
 
 def _fail(message: str, status: int) -> NoReturn:
