@@ -56,7 +56,10 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Forms:
-    """Columns are `mix @ (vectors * scales)`; those that only diagonal entries use come last."""
+    """Columns are `mix @ (vectors * scales)`; those that only diagonal entries use come last.
+
+    Without entries, only each population's scores of its own columns are wanted.
+    """
 
     variables: Indices  # ascending
     vectors: Sequence[Floats]
@@ -68,7 +71,8 @@ class Forms:
 
     @cached_property
     def projected(self) -> int:
-        return 1 + max(max(each.first, each.second) for each in self.entries if not each.diagonal)
+        with_ld = [max(entry.first, entry.second) for entry in self.entries if not entry.diagonal]
+        return 1 + max(with_ld) if self.entries else len(self.mix)
 
     def scales(self, moments: Sequence[Moments], usable: Mask, hwe: bool) -> Floats:
         """[a, vectors, variants]; 0 for a variant that is left out."""

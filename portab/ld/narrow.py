@@ -22,6 +22,8 @@ class WithinBlocks(NamedTuple):
 def within_blocks(piece: Piece, starts: Indices) -> WithinBlocks:
     """The forms in the blocks that begin at `starts`, among the piece's variants."""
     forms, columns = piece.forms, piece.columns[:, : piece.forms.projected]
+    if not forms.entries:
+        return WithinBlocks(piece.diagonal(starts), piece.no_pulls(), [])
     needs_ld = [number for number, entry in enumerate(forms.entries) if not entry.diagonal]
     pairs = np.array([(forms.entries[n].first, forms.entries[n].second) for n in needs_ld])
     pulls, values, products = piece.no_pulls(), [], []

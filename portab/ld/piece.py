@@ -58,13 +58,17 @@ class Piece:
         return values
 
     def project(self, batch: Batch) -> list[Floats]:
-        """For each population [parts, projected columns, samples]; a lone one has one part."""
-        columns, parts = self.columns[:, : self.forms.projected], 1 if len(self.views) == 1 else 3
+        """For each population [parts, projected columns, samples].
+
+        There is one part unless a form takes its D and its R from different populations.
+        """
+        columns = self.columns[:, : self.forms.projected]
+        parts = 3 if len(self.views) == 2 and self.forms.entries else 1
         scores = [np.zeros((parts, columns.shape[1], view.panel.width)) for view in self.views]
-        if parts == 1:
-            batch.project(self.views[0], columns[0], scores[0][0])
-            return scores
         for own, view in enumerate(self.views):
+            if parts == 1:
+                batch.project(view, columns[own], scores[own][0])
+                continue
             shared, cross = self.measurable[1 - own], self.measurable[own]
             batch.project(view, columns[own] * shared, scores[own][SHARED])
             batch.project(view, columns[1 - own] * cross, scores[own][CROSS])

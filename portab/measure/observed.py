@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from portab.arrays import Floats
-from portab.ld.forms import FILLED_SD, own_scores
+from portab.ld.forms import FILLED_SD
 from portab.ld.population import Population
 from portab.ld.sweep import BlockSums, Survey, Sweep, Task
 from portab.measure.effects import Vectors
@@ -29,11 +29,11 @@ class Observer:
         weights, count = {"weights": vectors.weights}, len(question.populations)
         forms = make_forms(["score"], vectors.variables, weights, question.scale, count)
         scaled_by = [FILLED_SD] if question.scale == "raw" else forms.scaled_by
-        return Task(replace(forms, scaled_by=scaled_by), self._add)
+        return Task(replace(forms, scaled_by=scaled_by, entries=[]), self._add)
 
     def _add(self, block: BlockSums) -> None:
         for p in self._sizes:
-            self.totals[p] = self.totals.get(p, 0) + own_scores(block.scores[p])[0]
+            self.totals[p] = self.totals.get(p, 0) + block.scores[p][0, 0]
 
     @property
     def _sizes(self) -> dict[int, int]:
