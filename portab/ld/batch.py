@@ -15,6 +15,7 @@ from portab.ld.moments import Moments
 from portab.ld.panels import LANES, WIDE_LANES, Panel
 
 Kind = Literal["linear", "squared", "back"]
+_ROWS_AT_ONCE = 2 * WIDE_LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +102,8 @@ def _compute(kind: Kind, panel: Panel, products: list[tuple[Indices | None, _Pro
         # Adding 0 makes -0 equal to 0 as bytes too.
         askers.setdefault((row + 0.0).tobytes(), []).append((among, product))
     distinct = list(askers)
-    for start in range(0, len(distinct), WIDE_LANES):
-        keys = distinct[start : start + WIDE_LANES]
+    for start in range(0, len(distinct), _ROWS_AT_ONCE):
+        keys = distinct[start : start + _ROWS_AT_ONCE]
         rows = np.array([np.frombuffer(key) for key in keys])
         results = (
             panel.back_project(rows) if kind == "back" else panel.project(rows, kind == "squared")

@@ -1,7 +1,7 @@
 """Standardized genotypes Z [variants, samples] of a few variants, as products with Z."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +12,7 @@ from portab.genotypes.protocol import MISSING
 from portab.ld import kernels
 from portab.ld.moments import Moments
 
-LANES, WIDE_LANES = 4, 16
+LANES, WIDE_LANES = 4, 8
 STEPS, MISSING_STEPS = 16384, np.uint16(65535)  # of an allele, in which a .pgen holds its dosages
 _ROUNDING = 1e-10  # of a variance: what covariates leave of a variant that they explain wholly
 _TILE = 1024  # rows of 64 samples, which stay in the cache
@@ -88,11 +88,16 @@ class RawPanel(SamplePanel):
             self, data=data, mean=self.mean[rows], scale=self.scale[rows], moments=moments
         )
 
-    def _in_lanes(self, run: Callable[..., None], rows: Floats, width: int, *more: bool) -> Floats:
-        rows, out = np.ascontiguousarray(rows), np.empty((len(rows), width))
-        for start in range(0, len(rows), LANES):
-            lanes = slice(start, start + LANES)
-            run(self.data, self.mean, self.scale, *more, rows[lanes], out[lanes])
+    def _in_lanes(
+        self, by_lanes: Mapping[int, Callable[..., None]], rows: Floats, width: int, *more: object
+    ) -> Floats:
+        """Each step takes the narrowest kernel that holds the rest of the rows, or the widest."""
+        rows, out, start = np.ascontiguousarray(rows), np.empty((len(rows), width)), 0
+        while start < len(rows):
+            lanes = min((n for n in by_lanes if start + n >= len(rows)), default=max(by_lanes))
+            step = slice(start, start + lanes)
+            by_lanes[lanes](self.data, self.mean, self.scale, *more, rows[step], out[step])
+            start += lanes
         return out
 
 
@@ -115,18 +120,14 @@ class CallPanel(RawPanel):
         return self._taken(codes, rows)
 
     def project(self, weights: Floats, squared: bool = False) -> Floats:
-        weights, out = np.ascontiguousarray(weights), np.empty((len(weights), self.samples))
-        start, calls = 0, kernels.calls
-        while start < len(weights):
-            is_wide = len(weights) - start > WIDE_LANES - LANES
-            lanes = slice(start, start + (WIDE_LANES if is_wide else LANES))
-            run = calls.project_codes_wide if is_wide else calls.project_codes
-            run(self.data, self.mean, self.scale, squared, weights[lanes], out[lanes])
-            start = lanes.stop
-        return out
+        calls = kernels.calls
+        by_lanes = {LANES: calls.project_codes, WIDE_LANES: calls.project_codes_wide}
+        return self._in_lanes(by_lanes, weights, self.samples, squared)
 
     def back_project(self, scores: Floats) -> Floats:
-        return self._in_lanes(kernels.calls.back_project_codes, scores, len(self.mean))
+        calls = kernels.calls
+        by_lanes = {LANES: calls.back_project_codes, WIDE_LANES: calls.back_project_codes_wide}
+        return self._in_lanes(by_lanes, scores, len(self.mean))
 
     def standardized(
         self, start: int = 0, stop: int | None = None, first: int = 0, dtype: type = np.float32
@@ -155,20 +156,16 @@ class DosagePanel(RawPanel):
         panel = cls.of(dosages, samples, moments, ref)
         return replace(panel, mean=mean, scale=panel.scale / unit)
 
-    def _in_lanes(self, run: Callable[..., None], rows: Floats, width: int, *more: bool) -> Floats:
-        def with_missing(dosages: Array, *others: object) -> None:
-            run(dosages, _missing_in(dosages), *others)
-
-        return super()._in_lanes(with_missing, rows, width, *more)
-
     def take(self, rows: Indices) -> Self:
         return self._taken(self.data[rows], rows)
 
     def project(self, weights: Floats, squared: bool = False) -> Floats:
-        return self._in_lanes(kernels.dosages.project_dosages, weights, self.samples, squared)
+        by_lanes = {LANES: kernels.dosages.project_dosages}
+        return self._in_lanes(by_lanes, weights, self.samples, _missing_in(self.data), squared)
 
     def back_project(self, scores: Floats) -> Floats:
-        return self._in_lanes(kernels.dosages.back_project_dosages, scores, len(self.mean))
+        by_lanes = {LANES: kernels.dosages.back_project_dosages}
+        return self._in_lanes(by_lanes, scores, len(self.mean), _missing_in(self.data))
 
     def standardized(
         self, start: int = 0, stop: int | None = None, first: int = 0, dtype: type = np.float32

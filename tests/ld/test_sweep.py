@@ -168,7 +168,7 @@ def test_dosages_in_steps_give_what_they_give_as_floats():
         np.testing.assert_allclose(one, other, rtol=1e-12, atol=1e-11)
 
 
-@pytest.mark.parametrize(("variants", "samples"), [(1, 3), (37, 5200), (48, 70)])
+@pytest.mark.parametrize(("variants", "samples"), [(1, 3), (37, 10_300), (48, 70)])
 def test_a_row_of_weights_gives_the_same_bits_among_many_as_alone(variants, samples):
     rng = np.random.default_rng(variants)
     calls = np.zeros((-(-variants // 4) * 4, samples), np.int8)
@@ -185,3 +185,7 @@ def test_a_row_of_weights_gives_the_same_bits_among_many_as_alone(variants, samp
     centred = np.nan_to_num(dosages - np.nanmean(dosages, axis=1, keepdims=True))
     standardized = centred / centred.std(axis=1, ddof=1, keepdims=True)
     np.testing.assert_allclose(together, weights @ standardized, atol=1e-11)
+    scores = rng.normal(size=(14, samples))
+    together = panel.back_project(scores)
+    np.testing.assert_array_equal(together, [panel.back_project(row[None])[0] for row in scores])
+    np.testing.assert_allclose(together, scores @ standardized.T, atol=1e-10)

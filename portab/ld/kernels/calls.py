@@ -2,7 +2,8 @@
 
 They are packed: one byte holds a sample's codes (0, 1, 2, or 3 if missing) at four variants.
 Rows of codes come in multiples of 4 and columns in multiples of 64; the padding is 0.
-A standardized genotype is `(dosage - mean) * scale`, or 0 if missing. Weights come four at a time.
+A standardized genotype is `(dosage - mean) * scale`, or 0 if missing.
+Rows of weights come up to four at a time, or eight in a wide kernel; the width changes no bit.
 """
 
 from typing import Any
@@ -14,8 +15,10 @@ from portab.jit import inlined, kernel
 from portab.ld.kernels.vectors import add, load, store
 
 _BYTES = np.uint64(0x0101010101010101)
-_TILE = 5120  # samples, whose 16 sums stay in the cache
-_SPACE = 16 + 16 + 8 * 256  # vectors for single variants, for pairs and for eight tables
+_TILE = 10_240  # samples, whose eight sums stay in the cache
+_TABLES = 8  # in use at once
+_SPACE = 16 + 16 + _TABLES * 256  # vectors for single variants, for pairs and for the tables
+_BACK_SPACE = 1 + 33 + 4 * 256  # vectors for zeros, for pairs and for four tables
 
 
 @inlined
@@ -24,6 +27,11 @@ def _aligned(rows: int) -> Floats:
     space = np.zeros(4 * rows + 8)
     start = (64 - space.ctypes.data % 64) % 64 // 8
     return space[start : start + 4 * rows].reshape(rows, 4)
+
+
+@inlined
+def _aligned_wide(rows: int) -> Floats:
+    return _aligned(2 * rows).reshape(rows, 2, 4)
 
 
 @inlined
@@ -113,17 +121,25 @@ def _fill_table(tables: Floats, table: int, singles: Floats, pairs: Floats) -> N
 
 
 @inlined
-def _look_up(tables: Floats, first: int, rows: Any, at: int) -> Any:
-    """One sample's sum over four rows of codes, whose tables follow entry `first`."""
-    one = add(load(tables, first + rows[0][at]), load(tables, first + 256 + rows[1][at]))
-    other = add(load(tables, first + 512 + rows[2][at]), load(tables, first + 768 + rows[3][at]))
-    return add(one, other)
+def _four_words(words: Array, first: int, at: int) -> Any:
+    """Eight samples' codes in each of four rows. One load for all is faster than eight."""
+    row, column = np.uint64(first), np.uint64(at)
+    a, b = words[row, column], words[row + np.uint64(1), column]
+    return a, b, words[row + np.uint64(2), column], words[row + np.uint64(3), column]
 
 
 @inlined
-def _four_rows(codes: Array, first: int, start: int) -> Any:
-    a, b = codes[first, start:], codes[first + 1, start:]
-    return a, b, codes[first + 2, start:], codes[first + 3, start:]
+def _entries(four_words: Any, sample: int) -> Any:
+    """The places of one of those samples in four tables."""
+    (a, b, c, d), shift = four_words, 8 * sample
+    one, two = a >> shift & 255, 256 + (b >> shift & 255)
+    return one, two, 512 + (c >> shift & 255), 768 + (d >> shift & 255)
+
+
+@inlined
+def _look_up(tables: Floats, first: int, entries: Any) -> Any:
+    one = add(load(tables, first + entries[0]), load(tables, first + entries[1]))
+    return add(one, add(load(tables, first + entries[2]), load(tables, first + entries[3])))
 
 
 @inlined
@@ -135,19 +151,16 @@ def _project(
     weights: Floats,
     out: Floats,
     space: Floats,
-    step: int,
 ) -> None:
-    """`space` holds `_SPACE` vectors, and then the sums of a tile of samples.
-
-    `step`, 4 or 8, is the number of tables in use. Neither it nor the vectors' width changes a bit.
-    """
+    """`space` holds `_SPACE` vectors, and then the sums of a tile of samples."""
     singles, pairs, tables, sums = space[:16], space[16:32], space[32:_SPACE], space[_SPACE:]
     single_lanes, sum_lanes = singles.reshape(16, -1), sums.reshape(len(sums), -1)
+    words = codes.view(np.int64)
     for start in range(0, out.shape[1], len(sums)):
         samples = min(len(sums), out.shape[1] - start)
-        sum_lanes[:samples] = 0
-        for first in range(0, len(codes), step):
-            for table in range(step):
+        sum_lanes[:] = 0
+        for first in range(0, len(codes), _TABLES):
+            for table in range(_TABLES):
                 for field in range(4):
                     variant = min(4 * (first + table) + field, len(mean) - 1)
                     is_padding = variant < 4 * (first + table) + field
@@ -157,13 +170,14 @@ def _project(
                         for lane in range(len(weights)):
                             single_lanes[4 * field + code, lane] = value * weights[lane, variant]
                 _fill_table(tables, table, singles, pairs)
-            early = _four_rows(codes, first, start)
-            late = _four_rows(codes, min(first + 4, len(codes) - 4), start)
-            for at in range(samples):
-                total = add(load(sums, at), _look_up(tables, 0, early, at))
-                if step == 8:
-                    total = add(total, _look_up(tables, 1024, late, at))
-                store(sums, at, total)
+            later = min(first + 4, len(codes) - 4)  # past the end, the tables are 0
+            for word in range(-(-samples // 8)):
+                early = _four_words(words, first, start // 8 + word)
+                late = _four_words(words, later, start // 8 + word)
+                for sample in range(8):
+                    at = 8 * word + sample
+                    total = add(load(sums, at), _look_up(tables, 0, _entries(early, sample)))
+                    store(sums, at, add(total, _look_up(tables, 1024, _entries(late, sample))))
         for lane in range(len(out)):
             for at in range(samples):
                 out[lane, start + at] = sum_lanes[at, lane]
@@ -177,54 +191,60 @@ def project_codes(
 
     A table of the 256 sums that a byte can stand for turns 16 multiplications into one addition.
     """
-    space = _aligned(_SPACE + min(4 * _TILE, out.shape[1]))
-    _project(codes, mean, scale, squared, weights, out, space, 4)
+    space = _aligned(_SPACE + min(2 * _TILE, codes.shape[1]))
+    _project(codes, mean, scale, squared, weights, out, space)
 
 
 @kernel
 def project_codes_wide(
     codes: Array, mean: Floats, scale: Floats, squared: bool, weights: Floats, out: Floats
 ) -> None:
-    """As `project_codes`, for up to 16 rows of weights."""
-    space = _aligned(4 * (_SPACE + min(_TILE, out.shape[1]))).reshape(-1, 4, 4)
-    _project(codes, mean, scale, squared, weights, out, space, 8)
+    space = _aligned_wide(_SPACE + min(_TILE, codes.shape[1]))
+    _project(codes, mean, scale, squared, weights, out, space)
 
 
-@kernel
-def back_project_codes(
-    codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
+@inlined
+def _empty_table(tables: Floats, table: int, zero: Any, pairs: Floats) -> None:
+    """Move it to `pairs`: 16 sums by the codes of its first two variants, and 16 by the others'."""
+    for low in range(16):
+        store(pairs, low, zero)
+    for high in range(16):
+        total = zero
+        for low in range(16):
+            cell = load(tables, 256 * table + 16 * high + low)
+            store(tables, 256 * table + 16 * high + low, zero)
+            store(pairs, low, add(load(pairs, low), cell))
+            total = add(total, cell)
+        store(pairs, 16 + high, total)
+
+
+@inlined
+def _back_project(
+    codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats, space: Floats
 ) -> None:
-    """Fill `out` [k, variants] with the sums over samples, weighted by `scores` [k, samples]."""
-    samples = scores.shape[1]
-    lanes, tables, pairs, zero = _aligned(samples), _aligned(1024), _aligned(33), _aligned(1)
+    """`space` holds `_BACK_SPACE` vectors, and then one for each column of `codes`."""
+    zero, pairs, tables = load(space, 0), space[1:34], space[34:_BACK_SPACE]
+    by_sample, words = space[_BACK_SPACE:], codes.view(np.int64)
+    pair_lanes, sample_lanes = pairs.reshape(33, -1), by_sample.reshape(len(by_sample), -1)
     for lane in range(len(scores)):
-        for at in range(samples):
-            lanes[at, lane] = scores[lane, at]
+        for at in range(scores.shape[1]):
+            sample_lanes[at, lane] = scores[lane, at]
+    out[:] = 0
     for first in range(0, len(codes), 4):
-        a, b, c, d = codes[first], codes[first + 1], codes[first + 2], codes[first + 3]
-        for at in range(samples):
-            score = load(lanes, at)
-            one, two, three, four = np.intp(a[at]), 256 + b[at], 512 + c[at], 768 + d[at]
-            store(tables, one, add(load(tables, one), score))
-            store(tables, two, add(load(tables, two), score))
-            store(tables, three, add(load(tables, three), score))
-            store(tables, four, add(load(tables, four), score))
+        for word in range(-(-scores.shape[1] // 8)):
+            four_words = _four_words(words, first, word)
+            for sample in range(8):
+                score = load(by_sample, 8 * word + sample)
+                one, two, three, four = _entries(four_words, sample)
+                store(tables, one, add(load(tables, one), score))
+                store(tables, two, add(load(tables, two), score))
+                store(tables, three, add(load(tables, three), score))
+                store(tables, four, add(load(tables, four), score))
         for table in range(4):
-            # Sums by the codes of the first two variants, and by those of the last two.
-            pairs[:] = 0
-            for high in range(16):
-                total = load(zero, 0)
-                for low in range(16):
-                    cell = load(tables, 256 * table + 16 * high + low)
-                    store(tables, 256 * table + 16 * high + low, load(zero, 0))
-                    store(pairs, low, add(load(pairs, low), cell))
-                    total = add(total, cell)
-                store(pairs, 16 + high, total)
+            _empty_table(tables, table, zero, pairs)
             for field in range(min(4, len(mean) - 4 * (first + table))):
                 variant = 4 * (first + table) + field
                 own, other = (4, 1) if field % 2 else (1, 4)
-                for lane in range(len(out)):
-                    out[lane, variant] = 0
                 for code in range(3):
                     at = 16 * (field // 2) + own * code
                     near = add(load(pairs, at), load(pairs, at + other))
@@ -232,7 +252,22 @@ def back_project_codes(
                     store(pairs, 32, add(near, far))
                     value = (code - mean[variant]) * scale[variant]
                     for lane in range(len(out)):
-                        out[lane, variant] += value * pairs[32, lane]
+                        out[lane, variant] += value * pair_lanes[32, lane]
+
+
+@kernel
+def back_project_codes(
+    codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
+) -> None:
+    """Fill `out` [k, variants] with the sums over samples, weighted by `scores` [k, samples]."""
+    _back_project(codes, mean, scale, scores, out, _aligned(_BACK_SPACE + codes.shape[1]))
+
+
+@kernel
+def back_project_codes_wide(
+    codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
+) -> None:
+    _back_project(codes, mean, scale, scores, out, _aligned_wide(_BACK_SPACE + codes.shape[1]))
 
 
 @kernel

@@ -84,9 +84,9 @@ def _dot(weights: Any, values: Any) -> Any:
 @kernel_by_dtype
 def project_dosages(
     dosages: Array,
-    missing: Any,
     mean: Floats,
     scale: Floats,
+    missing: Any,
     squared: bool,
     weights: Floats,
     out: Floats,
@@ -122,7 +122,7 @@ def project_dosages(
 
 @kernel_by_dtype
 def back_project_dosages(
-    dosages: Array, missing: Any, mean: Floats, scale: Floats, scores: Floats, out: Floats
+    dosages: Array, mean: Floats, scale: Floats, missing: Any, scores: Floats, out: Floats
 ) -> None:
     """As `back_project_codes`. Each step takes two variants to all four lanes."""
     count, samples = dosages.shape

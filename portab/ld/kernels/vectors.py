@@ -1,7 +1,7 @@
 """Whole registers for kernels, which numba does not form from scalar code.
 
-The array that a vector is loaded from gives its kind: eight 64-bit words, four doubles, or sixteen
-doubles if the array is [rows, 4, 4].
+The array that a vector is loaded from gives its kind: eight 64-bit words, four doubles, or eight
+doubles if the array is [rows, 2, 4].
 LLVM splits it where the processor's registers are narrower.
 """
 
@@ -19,7 +19,7 @@ class _Vector(types.Type):  # type: ignore[misc]
     def llvm(self) -> Any:
         if self == _WORDS:
             return ir.VectorType(ir.IntType(64), 8)
-        return ir.VectorType(ir.DoubleType(), 4 if self == _DOUBLES else 16)
+        return ir.VectorType(ir.DoubleType(), 4 if self == _DOUBLES else 8)
 
 
 _DOUBLES, _WIDE, _WORDS = map(_Vector, ("portab_doubles", "portab_wide", "portab_words"))
