@@ -49,6 +49,9 @@ class _Product:
     where: Mask | bool = True
 
 
+_Member = tuple[Indices | None, _Product]  # with the panel's variants that it is among, or all
+
+
 class Batch:
     """Collects products. When its `with` block ends, each is added to its array `into`."""
 
@@ -65,7 +68,7 @@ class Batch:
         self._ask("back", view, scores, into, where)
 
     def _ask(self, kind: Kind, view: View, rows: Floats, into: Floats, where: Mask | bool) -> None:
-        for place in zip(*np.nonzero(rows.any(axis=-1)), strict=True):
+        for place in zip(*np.nonzero((rows != 0).any(axis=-1)), strict=True):
             product = _Product(rows[place], into[place], where)
             self._asked.setdefault((kind, view), []).append(product)
 
@@ -77,9 +80,9 @@ class Batch:
             for kind, panel, products in self._by_panel():
                 _compute(kind, panel, products)
 
-    def _by_panel(self) -> Iterator[tuple[Kind, Panel, list[tuple[Indices | None, _Product]]]]:
+    def _by_panel(self) -> Iterator[tuple[Kind, Panel, list[_Member]]]:
         """A view shares its panel's lanes if that costs less than filling lanes of its own."""
-        shared: dict[tuple[Kind, Panel], list[tuple[Indices | None, _Product]]] = {}
+        shared: dict[tuple[Kind, Panel], list[_Member]] = {}
         for (kind, view), products in self._asked.items():
             own_lanes = -(-len(products) // LANES) * LANES  # copying costs one more
             if (own_lanes + 1) * len(view.among) < len(products) * len(view.panel.moments):
@@ -91,24 +94,37 @@ class Batch:
             yield kind, panel, members
 
 
-def _compute(kind: Kind, panel: Panel, products: list[tuple[Indices | None, _Product]]) -> None:
-    """Each product is with the panel's variants `among`, or with all."""
-    askers: dict[bytes, list[tuple[Indices | None, _Product]]] = {}
+@dataclass(frozen=True)
+class _Row:
+    values: Floats
+    askers: list[_Member] = field(default_factory=list)
+
+
+def _distinct_rows(kind: Kind, panel: Panel, products: list[_Member]) -> list[_Row]:
+    by_sum: dict[float, list[_Row]] = {}  # a sum is far cheaper than a hash
     for among, product in products:
-        row = product.values
+        values = product.values
         if among is not None and kind != "back":
-            row = np.zeros(len(panel.moments))
-            row[among] = product.values
-        # Adding 0 makes -0 equal to 0 as bytes too.
-        askers.setdefault((row + 0.0).tobytes(), []).append((among, product))
-    distinct = list(askers)
+            values = np.zeros(len(panel.moments))
+            values[among] = product.values
+        alike = by_sum.setdefault(values.sum(), [])
+        row = next((row for row in alike if (row.values == values).all()), None)
+        if row is None:
+            alike.append(row := _Row(values))
+        row.askers.append((among, product))
+    return [row for alike in by_sum.values() for row in alike]
+
+
+def _compute(kind: Kind, panel: Panel, products: list[_Member]) -> None:
+    distinct = _distinct_rows(kind, panel, products)
     for start in range(0, len(distinct), _ROWS_AT_ONCE):
-        keys = distinct[start : start + _ROWS_AT_ONCE]
-        rows = np.array([np.frombuffer(key) for key in keys])
-        results = (
-            panel.back_project(rows) if kind == "back" else panel.project(rows, kind == "squared")
-        )
-        for key, result in zip(keys, results, strict=True):
-            for among, product in askers[key]:
+        rows = distinct[start : start + _ROWS_AT_ONCE]
+        values = np.array([row.values for row in rows])
+        if kind == "back":
+            results = panel.back_project(values)
+        else:
+            results = panel.project(values, kind == "squared")
+        for row, result in zip(rows, results, strict=True):
+            for among, product in row.askers:
                 own = result[among] if among is not None and kind == "back" else result
                 np.add(product.into, own, out=product.into, where=product.where)
