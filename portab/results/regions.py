@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from portab.arrays import Floats, groups
+from portab.arrays import Floats, run_starts
 from portab.genome import chromosomes_of, positions_of
 from portab.model.attribution import attribute
 from portab.model.question import Question
@@ -22,19 +22,17 @@ def error_terms(question: Question, errors: Floats) -> dict[str, Floats]:
 
 def along_genome(question: Question, rows: Floats) -> list[dict[str, Any]]:
     """From `ScoreSums.regions`. Blocks that start in one megabase are joined."""
-    parts = groups(rows[:, 0])
-    totals = np.array([rows[part, 2:].sum(axis=0) for part in parts]).T
-    size = len(question.populations)
-    terms = error_terms(question, totals[1:].reshape(size, size, -1, len(parts)))
-    edges = np.array([(rows[part[0], 0], rows[part, 1].max()) for part in parts], np.int64)
-    places = zip(chromosomes_of(edges[:, 0]), positions_of(edges), strict=True)
-    return [
-        {
-            "chrom": int(chrom),
-            "start": int(start),
-            "end": int(end),
-            "variants": int(totals[0, number]),
-            **{name: float(values[number]) for name, values in terms.items()},
-        }
-        for number, (chrom, (start, end)) in enumerate(places)
-    ]
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    starts, size = run_starts(rows[:, 0]), len(question.populations)
+    totals = np.add.reduceat(rows[:, 2:], starts).T
+    first = rows[starts, 0].astype(np.int64)
+    last = np.maximum.reduceat(rows[:, 1], starts).astype(np.int64)
+    columns = {
+        "chrom": chromosomes_of(first),
+        "start": positions_of(first),
+        "end": positions_of(last),
+        "variants": totals[0].astype(np.int64),
+        **error_terms(question, totals[1:].reshape(size, size, -1, len(starts))),
+    }
+    cells = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, region, strict=True)) for region in cells]
