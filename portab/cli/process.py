@@ -35,4 +35,4 @@ def tune_process() -> None:
     # Workers need the GIL only briefly, and should not wait 5 ms for it.
     sys.setswitchinterval(2e-4)
     # Imports make most of the objects, and none of the garbage.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)

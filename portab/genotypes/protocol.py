@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -26,7 +27,7 @@ class Samples:
     labels: Rows | None = None  # the columns of a .psam, .fam or .sample
     sids: list[str] | None = None  # tell apart the samples of one person
 
-    @property
+    @cached_property
     def withdrawn(self) -> Mask:
         """UK Biobank gives those who have withdrawn a negative ID, and keeps their genotypes."""
         negative = re.compile(r"-\d+")
