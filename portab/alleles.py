@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from portab.arrays import Array, Indices, Mask, Strings
-from portab.files.cells import cell_lengths, first_bytes
+from portab.files.cells import cell_lengths, expanded, first_bytes
 
 UNKNOWN = 0
 _BASES = {"A": 1, "C": 2, "G": 3, "T": 4}
-_CODE_OF_BYTE = np.full(256, -1, np.int32)
+_CODE_OF_BYTE = np.full(256, -1, np.int8)
 for _base, _code in _BASES.items():
     _CODE_OF_BYTE[[ord(_base), ord(_base.lower())]] = _code
 _CODE_OF_BYTE[[0, ord("."), ord("0")]] = UNKNOWN
@@ -109,15 +109,20 @@ def trim(first: str | None, second: str | None) -> tuple[int, str | None, str | 
     return shared - (not first or not second), first, second
 
 
-def encode_pairs(loci: Indices, first: Strings, second: Strings) -> AllelePairs:
-    codes = [_CODE_OF_BYTE[first_bytes(column)] for column in (first, second)]
+def encode_pairs(loci: Array, first: Strings, second: Strings) -> AllelePairs:
+    """The codes take one byte each, unless there are hashes among them."""
+    codes: list[Array] = [_CODE_OF_BYTE[first_bytes(column)] for column in (first, second)]
     longer = (cell_lengths(first) > 1) | (cell_lengths(second) > 1)
     rows = np.flatnonzero(longer | ((codes[0] | codes[1]) < 0))
     if not len(rows):
         return AllelePairs(loci, *codes, *codes)
-    texts = [list(map(clean_allele, column.take(rows).to_pylist())) for column in (first, second)]
+    texts = [
+        list(map(clean_allele, expanded(column.take(rows)).to_pylist()))
+        for column in (first, second)
+    ]
     shifts, *trimmed = zip(*map(trim, *texts), strict=True)
-    loci, written = loci.copy(), [each.copy() for each in codes]
+    codes = [column.astype(np.int32) for column in codes]
+    loci, written = loci.copy(), [column.copy() for column in codes]
     loci[rows] += shifts
     for column, alleles in zip((*codes, *written), (*trimmed, *texts), strict=True):
         column[rows] = list(map(allele_code, alleles))

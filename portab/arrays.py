@@ -13,6 +13,8 @@ Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Strings = Any  # a pyarrow string array without nulls; pyarrow ships no types
 
+ROWS_AT_ONCE = 1 << 15
+
 
 class Scratch(threading.local):
     """Memory that each thread reuses, since fresh pages cost more than decoding into them."""
@@ -33,6 +35,27 @@ def distinct(values: Array) -> Array:
     return ordered[run_starts(ordered)]
 
 
+def ranks(values: Array) -> Array:
+    """Each value's place among the distinct ones, in the smallest type that holds it."""
+    ordered = distinct(values)
+    return np.searchsorted(ordered, values).astype(np.min_scalar_type(len(ordered)))
+
+
+def ascends(values: Array) -> bool:
+    """Whether they are sorted already."""
+    return bool((values[1:] >= values[:-1]).all())
+
+
+def as_index(chosen: Mask) -> Mask | slice:
+    """Choosing everything needs no copy."""
+    return slice(None) if chosen.all() else chosen
+
+
+def stretches(count: int) -> list[slice]:
+    """Few enough rows at a time for their temporaries to stay in the cache. Never empty."""
+    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, max(1, count), ROWS_AT_ONCE)]
+
+
 def run_starts(values: Array) -> Indices:
     """Where each run of equal values begins."""
     starts = np.ones(len(values), bool)
@@ -49,8 +72,11 @@ def runs(values: Array) -> list[slice]:
 def groups(keys: Array, among: Indices | None = None) -> list[Indices]:
     """The indices, of all or `among` some, that share each key, by ascending key."""
     among = np.arange(len(keys)) if among is None else among
-    order = among[np.argsort(keys[among], kind="stable")]
-    return [order[run] for run in runs(keys[order])]
+    keys = keys[among]
+    if not ascends(keys):
+        order = np.argsort(keys, kind="stable")
+        keys, among = keys[order], among[order]
+    return [among[run] for run in runs(keys)]
 
 
 def repeated(keys: Array) -> Mask:

@@ -16,6 +16,7 @@ from portab.genotypes.records import Records
 from portab.parallel import Workers
 from portab.tables.effects import EffectRows, EffectTable
 from portab.tables.layouts import GENERIC
+from portab.tables.line_numbers import LineNumbers
 from portab.tables.status import Status
 
 _LACKED = (Status.ABSENT, Status.ALLELE_MISMATCH, Status.MIRROR_INDEL)
@@ -26,7 +27,7 @@ def as_table(search: Search, build: str | None, chosen: Mask | None = None) -> E
     variants, count = search.variants, len(search.variants)
     no_alt = variants.pairs.second == UNKNOWN
     rows = EffectRows(
-        lines=np.arange(count),
+        lines=LineNumbers.of(np.arange(count)),
         status=np.zeros(count, np.uint8),
         ids=variants.ids,
         effect_allele=pc.if_else(no_alt, variants.ref, variants.alt),

@@ -14,7 +14,18 @@ from portab.align.placement import (
     unplaced_status,
 )
 from portab.alleles import EMPTY, UNKNOWN, AllelePairs, complement
-from portab.arrays import Array, Indices, Mask, holds, repeated, run_starts, runs, spread
+from portab.arrays import (
+    Array,
+    Indices,
+    Mask,
+    ascends,
+    holds,
+    repeated,
+    run_starts,
+    runs,
+    spread,
+    stretches,
+)
 from portab.files.cells import index_in, is_missing
 from portab.genome import chromosomes_of, is_placed
 from portab.genotypes.variants import Variants
@@ -22,7 +33,6 @@ from portab.tables.effects import EffectTable
 from portab.tables.status import Status
 
 BY_ID = "ID"
-ROWS_AT_ONCE = 1 << 15
 # How well a row fits a variant; lower is better.
 _EXACT, _PARTLY, _FLIPPED, PARTLY_FLIPPED, _UNLIKE = range(5)
 Reading = tuple[int, bool]  # a variant, and whether the row counts its REF
@@ -36,7 +46,7 @@ class Match:
     build: str | None  # the population's build, if the route shows it
     lifted: bool
     status: Array
-    variant: Indices  # the row of `Variants`, or -1; kept for a palindromic SNP that is left out
+    variant: Array  # the row of `Variants`, or -1; kept for a palindromic SNP that is left out
     counts_ref: Mask  # the effect allele is REF: a swap
     fit: Array
     ties: dict[int, list[Reading]]  # the rows that fit in several ways, until they are settled
@@ -68,7 +78,7 @@ def match_positions(
     status = np.where(placement.status == Status.USED, np.uint8(Status.ABSENT), placement.status)
     match = _empty(placement.route, placement.build, placement.lifted, status)
     lookup, seconds = _Lookup(variants.pairs.loci, among), placement.second_rows
-    for rows in _stretches(np.arange(len(table))):
+    for rows in _stretches(len(table)):
         candidates = rows
         if len(more := np.arange(*np.searchsorted(seconds, [rows[0], rows[-1] + 1]))):
             order = np.argsort(rows := np.append(rows, seconds[more]), kind="stable")
@@ -94,7 +104,7 @@ def match_ids(
         status[unplaced_status(table.rows.loci) == Status.NOT_AUTOSOMAL] = Status.NOT_AUTOSOMAL
     match = _empty(BY_ID, None, False, status)
     lookup = _Lookup(index_in(variants.ids, variants.ids), among)
-    for rows in _stretches(np.arange(len(table)) if chosen is None else np.flatnonzero(chosen)):
+    for rows in _stretches(len(table), chosen):
         places, entries = lookup.find(keys[rows])
         keep = _may_lie_at(table, rows[places], variants.loci[entries])
         rows, entries = rows[places[keep]], entries[keep]
@@ -135,21 +145,22 @@ def same_id(table: EffectTable, row: int, variants: Variants, entry: int) -> boo
 
 def _empty(route: str, build: str | None, lifted: bool, status: Array) -> Match:
     count = len(status)
-    variant, fit = np.full(count, -1), np.full(count, _UNLIKE, np.uint8)
+    variant, fit = np.full(count, -1, np.int32), np.full(count, _UNLIKE, np.uint8)
     swaps = np.zeros(count, bool)
     return Match(route, build, lifted, status.astype(np.uint8), variant, swaps, fit, {})
 
 
-def _stretches(rows: Indices) -> Iterator[Indices]:
-    """Few enough rows at a time for their temporaries to stay in the cache."""
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        yield rows[start : start + ROWS_AT_ONCE]
+def _stretches(count: int, chosen: Mask | None = None) -> Iterator[Indices]:
+    for stretch in stretches(count):
+        rows = np.arange(*stretch.indices(count))
+        if len(rows := rows if chosen is None else rows[chosen[stretch]]):
+            yield rows
 
 
 class _Lookup:
     def __init__(self, listed: Indices, among: Mask | None) -> None:
         self._among, self._order, self._starts = among, None, None
-        if not (listed[1:] >= listed[:-1]).all():
+        if not ascends(listed):
             self._order = np.argsort(listed, kind="stable")
             listed = listed[self._order]
         if (listed[1:] == listed[:-1]).any():

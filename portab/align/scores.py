@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from portab.align.variables import Located
-from portab.arrays import Array, Floats, Indices, Mask
+from portab.arrays import Array, Floats, Indices, Mask, as_index
 from portab.errors import InputError
 from portab.tables.status import Status
 
@@ -60,7 +60,7 @@ def align_score(
 
     def marked(located: Located, rows: Mask) -> Mask:
         marks = np.zeros(variants + 1, bool)  # the spare last place takes the rows without one
-        marks[located.variant[_where(rows)]] = True
+        marks[located.variant[as_index(rows)]] = True
         marks[-1] = False
         return marks
 
@@ -102,7 +102,7 @@ def align_score(
         if theirs.table.kind == "joint":
             leave_out(ours, listed[ours] & ~listed[theirs], Status.ONE_TABLE_ONLY)
 
-    rows = {each: _where(status[each] == Status.USED) for each in status}
+    rows = {each: as_index(status[each] == Status.USED) for each in status}
     used = np.zeros(variables, bool)
     for each in status:
         used[each.variable[rows[each]]] = True
@@ -131,11 +131,6 @@ def _pair_marginal(
     estimates = np.bincount(gwas.variable[paired], minlength=variables + 1)
     status = np.where(usable & ~paired, Status.NOT_IN_SCORE, gwas.status).astype(np.uint8)
     return (score.status == Status.USED) & (estimates[score.variable] != 1), status
-
-
-def _where(chosen: Mask) -> Mask | slice:
-    """Choosing everything needs no copy."""
-    return slice(None) if chosen.all() else chosen
 
 
 def _effects(located: Located, rows: Mask | slice, place: Indices, count: int) -> Effects:

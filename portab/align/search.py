@@ -40,6 +40,7 @@ class _Route(NamedTuple):
     finds_enough: bool
 
 
+_Placements = dict[EffectTable, list[Placement]]
 _Routes = dict[EffectTable, _Route | None]  # None for a table without a position on this build
 
 
@@ -61,23 +62,27 @@ class Search:
     ) -> None:
         self.source, self._chains, self._palindromic = source, chains, palindromic
         self._flank, self._spared = flank, set(spared)
-        self._places = {table: placements(table, source.build, chains) for table in tables}
+        self._tables = list(dict.fromkeys(tables))
+        by_table = self._placements()
         self._loci = [
             place.pairs.loci
-            for places in self._places.values()
+            for places in by_table.values()
             for candidate in places
             for place in filter(None, (candidate, candidate.authors))
         ]
-        ids = [_ids_needed(table, places) for table, places in self._places.items()]
+        ids = [_ids_needed(table, places) for table, places in by_table.items()]
         self._loci.append(self._locate(ids, workers))
-        routes = self._by_positions_in(self._list(workers), workers)
+        routes = self._by_positions_in(self._list(workers), by_table, workers)
         # Looking for IDs costs another scan, so it waits until the positions have failed.
         doubtful = [table for table, route in routes.items() if route and not route.finds_enough]
         located = self._locate([named(table.rows.ids) for table in doubtful], workers)
         if len(located) and not holds(np.sort(self.variants.loci), located).all():
             self._loci.append(located)
-            routes = self._by_positions_in(self._list(workers), workers)
+            routes = self._by_positions_in(self._list(workers), by_table, workers)
         self._finish(routes, workers)
+
+    def _placements(self) -> _Placements:
+        return {table: placements(table, self.source.build, self._chains) for table in self._tables}
 
     def _locate(self, ids: list[Strings], workers: Workers) -> Indices:
         if not sum(map(len, ids)):
@@ -88,19 +93,21 @@ class Search:
         self.wanted = Wanted(list(self._loci), self._flank)
         return self.source.variants(self.wanted, workers)
 
-    def _by_positions_in(self, variants: Variants, workers: Workers) -> _Routes:
+    def _by_positions_in(
+        self, variants: Variants, places: _Placements, workers: Workers
+    ) -> _Routes:
         self.variants = variants
         variants.pairs  # noqa: B018  (once, before the threads need it)
-        routes = workers.map(lambda item: self._by_positions(*item), self._places.items())
-        return dict(zip(self._places, routes, strict=True))
+        routes = workers.map(lambda item: self._by_positions(*item), places.items())
+        return dict(zip(places, routes, strict=True))
 
     def _finish(self, routes: _Routes, workers: Workers) -> None:
-        matches = workers.map(lambda table: self._match(table, routes.pop(table)), self._places)
-        self._matches = dict(zip(self._places, matches, strict=True))
+        matches = workers.map(lambda table: self._match(table, routes.pop(table)), self._tables)
+        self._matches = dict(zip(self._tables, matches, strict=True))
 
     def match_again(self, variants: Variants, workers: Workers) -> None:
         """Match the first tables with the source's new listing."""
-        self._finish(self._by_positions_in(variants, workers), workers)
+        self._finish(self._by_positions_in(variants, self._placements(), workers), workers)
 
     def widen(self, table: EffectTable, workers: Workers) -> None:
         """List the variants at another table's positions, too."""

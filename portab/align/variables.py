@@ -22,7 +22,7 @@ NOWHERE = 0
 class Counted:
     """Alleles of one population: a variant's ALT or, where `ref`, its site's REF."""
 
-    variant: Indices
+    variant: Array
     ref: Mask
 
     def __len__(self) -> int:
@@ -40,11 +40,11 @@ class Located:
     matches: list[Match]  # one for each population
     status: Array
     lacking: Array  # bit p is set if population p is the cause of the status
-    variable: Indices  # -1 unless USED
+    variable: Array  # -1 unless USED
     sign: Array  # -1 where the row counts the variable's other allele
 
     @property
-    def variant(self) -> Indices:
+    def variant(self) -> Array:
         """The last population's variant, which tells whether two tables list the same alleles."""
         return self.matches[-1].variant
 
@@ -64,14 +64,14 @@ def locate(
     partner = np.full(2 * len(distinct[-1].variants) + 1, -1, np.int32)
     for part in parts:
         partner[part.keys[-1]] = part.keys[0]
-    taken = np.flatnonzero(partner >= 0)
+    taken = np.flatnonzero(partner >= 0).astype(np.int32)
     number = np.full(len(partner), -1, np.int32)
     number[taken] = np.arange(len(taken), dtype=np.int32)
     others: dict[tuple[int, int], int] = {}
 
     def finish(table: EffectTable, part: _Keyed) -> Located:
         first, last = part.keys[0], part.keys[-1]
-        variable = number[last].astype(np.int64)
+        variable = number[last]
         if len(distinct) > 1:
             for row in np.flatnonzero(partner[last] != first):
                 variable[row] = others.setdefault((first[row], last[row]), len(taken) + len(others))
@@ -81,7 +81,7 @@ def locate(
         return _without_duplicates(located)
 
     located = [finish(table, part) for table, part in zip(tables, parts, strict=True)]
-    extra = np.array(list(others), np.int64).reshape(-1, 2).T
+    extra = np.array(list(others), np.int32).reshape(-1, 2).T
     keys = [np.append(partner[taken], extra[0]), np.append(taken, extra[1])]
     counted = [Counted(each >> 1, (each & 1) == 1) for each in keys[-len(distinct) :]]
     return [counted[distinct.index(search)] for search in searches], located
@@ -177,7 +177,7 @@ def _without_duplicates(located: Located) -> Located:
     rows = np.flatnonzero(usable)
     variables = located.variable[rows]
     rows = rows[np.bincount(variables)[variables] > 1]
-    keys = located.variable[rows] << 31 | located.variant[rows]
+    keys = located.variable[rows].astype(np.int64) << 31 | located.variant[rows]
     values = located.table.rows.effect[rows] * located.sign[rows]
     status = _repeats(keys, values)
     if located.table.kind != "marginal":

@@ -94,7 +94,7 @@ def _columns(study: Study, role: str, account: Account) -> Columns:
     columns = {
         "input": constant(role, len(rows)),
         "file": labels((file.path for file in table.files), files),
-        "line": rows.lines,
+        "line": rows.lines.to_array(),
         "id": rows.ids,
         "chrom": labels(CHROMOSOME_NAMES, chromosomes_of(loci)),
         "pos": pa.array(positions_of(loci), mask=positions_of(loci) == 0),

@@ -1,8 +1,10 @@
 """Columns of text cells, and their conversion to numbers with errors that name the line."""
 
-from collections.abc import Iterable, Mapping
+import mmap
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NoReturn
+from functools import wraps
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -17,14 +19,45 @@ _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}([, '\x{a0}\x{202f}]\d{3})+$"
 
 
+def compact(cells: Strings) -> Strings:
+    """Each distinct text once, and for each cell the smallest integer that can point to it.
+
+    Of the functions here, only `join_strings` and those marked `_also_compact` take the result.
+    """
+    encoded = cells.dictionary_encode()
+    index_type = pa.from_numpy_dtype(np.min_scalar_type(len(encoded.dictionary)))
+    return encoded.cast(pa.dictionary(index_type, pa.string()))
+
+
+def expanded(cells: Strings) -> Strings:
+    return cells.cast(pa.string())
+
+
+def _is_compact(cells: Strings) -> bool:
+    return bool(pa.types.is_dictionary(cells.type))
+
+
+def _also_compact(by_cell: Callable[..., Array]) -> Callable[..., Array]:
+    @wraps(by_cell)
+    def by_distinct(cells: Strings, *arguments: Any) -> Array:
+        if not _is_compact(cells):
+            return by_cell(cells, *arguments)
+        values: Array = by_cell(cells.dictionary, *arguments)[cells.indices.to_numpy()]
+        return values
+
+    return by_distinct
+
+
 def cell_offsets(cells: Strings) -> Array:
     return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
 
 
+@_also_compact
 def cell_lengths(cells: Strings) -> Array:
     return np.diff(cell_offsets(cells)) if len(cells) else np.zeros(0, np.int32)
 
 
+@_also_compact
 def first_bytes(cells: Strings) -> Array:
     """0 for an empty cell."""
     data = cells.buffers()[2]
@@ -43,11 +76,20 @@ def strings(values: Iterable[str]) -> Strings:
 
 
 def blanks(count: int) -> Strings:
-    return pa.repeat("", count)
+    """Their offsets are pages of zeros, which take no memory while nothing writes to them."""
+    offsets = mmap.mmap(-1, 4 * (count + 1), mmap.MAP_PRIVATE)
+    return pa.StringArray.from_buffers(count, pa.py_buffer(offsets), pa.py_buffer(b""))
 
 
 def join_strings(parts: Iterable[Strings]) -> Strings:
-    return pa.concat_arrays([strings([]), *parts])
+    """Compact if the parts are."""
+    parts = list(parts)
+    if parts and _is_compact(parts[0]):
+        roomy = pa.dictionary(pa.int32(), pa.string())
+        return compact(pa.concat_arrays([part.cast(roomy) for part in parts]))
+    if not any(cell_lengths(part).any() for part in parts):
+        return blanks(sum(map(len, parts)))
+    return pa.concat_arrays(parts)
 
 
 def as_mask(booleans: Strings) -> Mask:
@@ -55,6 +97,7 @@ def as_mask(booleans: Strings) -> Mask:
     return found
 
 
+@_also_compact
 def is_any(cells: Strings, words: Iterable[str]) -> Mask:
     """Compares in lower case."""
     return as_mask(pc.is_in(pc.ascii_lower(cells), strings(words)))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from portab.arrays import Indices, Mask, Strings, holds, spread
+from portab.arrays import Array, Indices, Mask, Strings, holds, spread
 from portab.files.cells import cell_lengths, join_strings
 from portab.genome import chromosomes_among, is_placed
 
@@ -56,7 +56,7 @@ class Wanted:
 class Records:
     """Some records of one file. `alt` may list several alleles."""
 
-    numbers: Indices
+    numbers: Array
     loci: Indices
     ids: Strings
     ref: Strings

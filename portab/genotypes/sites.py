@@ -12,7 +12,7 @@ from enum import Enum, auto
 import numpy as np
 
 from portab.alleles import clean_allele
-from portab.arrays import Indices, Mask, Strings, groups, repeated
+from portab.arrays import Array, Indices, Mask, Strings, groups, repeated
 
 _MOST_SITES = 64  # at one position; a file without true positions must not take quadratic time
 _EVERY_BASE = -1
@@ -86,9 +86,9 @@ def _belongs(allele: _Allele, first: _Allele) -> bool:
     return allele.kind is first.kind and alike and nested(allele.ref, first.ref)
 
 
-def find_sites(loci: Indices, ref: Strings, alt: Strings, usable: Mask) -> Indices:
+def find_sites(loci: Indices, ref: Strings, alt: Strings, usable: Mask) -> Array:
     """Each row's site, as that site's first row. Split and joined records give the same sites."""
-    site = np.arange(len(loci))
+    site = np.arange(len(loci), dtype=np.int32)
     for alleles in _alleles(shared_loci(loci, usable), ref, alt):
         sites: list[tuple[_Allele, dict[object, int]]] = []
         for allele in sorted(alleles, key=lambda allele: allele.kind is _Kind.SPANNING):

@@ -25,7 +25,7 @@ class Variants:
     ids: Strings
     ref: Strings
     alt: Strings
-    site: Indices  # the first row of the site, whose rows share one REF allele
+    site: Array  # the first row of the site, whose rows share one REF allele
     statuses: Array | None = None  # None if every row is usable
 
     def __len__(self) -> int:
@@ -53,7 +53,7 @@ class Variants:
     @cached_property
     def multiallelic(self) -> Mask:
         """Where REF is not simply the opposite of the row's ALT."""
-        several: Mask = self.site != np.arange(len(self))
+        several: Mask = self.site != np.arange(len(self), dtype=np.int32)
         several[self.site[several]] = True
         several[list(self._overlaps)] = True
         return several

@@ -1,5 +1,6 @@
 """What one population's genotypes say about each variable on its own."""
 
+import threading
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -55,11 +56,6 @@ class Moments:
     def __len__(self) -> int:
         return len(self.called)
 
-    @property
-    def known_variance(self) -> Floats:
-        """NaN where no one is called."""
-        return np.where(self.called > 0, self.variance, np.nan)
-
     @cached_property
     def varies(self) -> Mask:
         return self.variance > 0
@@ -95,3 +91,72 @@ class Moments:
 
     def of_other_allele(self, where: Mask) -> "Moments":
         return replace(self, frequency=np.where(where, 1 - self.frequency, self.frequency))
+
+
+class _MostlyEqual:
+    """Values that take no memory until two of them differ."""
+
+    def __init__(self, count: int) -> None:
+        self._values: Floats = np.broadcast_to(np.nan, count)
+        self._is_blank, self._lock = True, threading.Lock()
+
+    def put(self, rows: Indices | slice, values: Floats) -> None:
+        with self._lock:
+            if self._is_blank and len(values):
+                self._values, self._is_blank = np.broadcast_to(values[0], len(self._values)), False
+            if not self._values.flags.writeable:
+                if (values == self._values[:1]).all():
+                    return
+                self._values = self._values.copy()
+            self._values[rows] = values
+
+    def __getitem__(self, rows: Array) -> Floats:
+        return self._values[rows]
+
+
+class MomentTable:
+    """The moments of many variables, which threads fill in. Those not yet `seen` are NaN.
+
+    Without missing calls, covariates or X, only the frequency and the variance take memory.
+    `filled_sd` serves a panel's own arithmetic, and is not kept.
+    """
+
+    _UNADJUSTED = -1.0  # in place of a variance that covariates left as it was
+
+    def __init__(self, count: int) -> None:
+        self.seen = np.zeros(count, bool)
+        self.frequency, self.variance = np.full(count, np.nan), np.full(count, np.nan)
+        self._called, self._call_rate = _MostlyEqual(count), _MostlyEqual(count)
+        self._before_covariates, self._male_share = _MostlyEqual(count), _MostlyEqual(count)
+
+    def put(self, rows: Indices | slice, moments: Moments) -> None:
+        self.seen[rows] = True
+        self.frequency[rows], self.variance[rows] = moments.frequency, moments.variance
+        self._called.put(rows, moments.called)
+        self._call_rate.put(rows, moments.call_rate)
+        self._male_share.put(rows, moments.male_share)
+        before = moments.unadjusted_variance
+        self._before_covariates.put(
+            rows, np.where(before == moments.variance, self._UNADJUSTED, before)
+        )
+
+    def take(self, rows: Array) -> Moments:
+        variance, before = self.variance[rows], self._before_covariates[rows]
+        called, call_rate, male_share = (
+            column[rows] for column in (self._called, self._call_rate, self._male_share)
+        )
+        unseen = ~self.seen[rows]
+        called[unseen], call_rate[unseen], male_share[unseen] = np.nan, np.nan, 0
+        return Moments(
+            called=called,
+            call_rate=call_rate,
+            frequency=self.frequency[rows],
+            variance=variance,
+            unadjusted_variance=np.where(unseen | (before == self._UNADJUSTED), variance, before),
+            filled_sd=np.broadcast_to(np.nan, len(variance)),
+            male_share=male_share,
+        )
+
+    def known_variance(self, rows: Array) -> Floats:
+        """NaN where no one is called."""
+        return np.where(self._called[rows] > 0, self.variance[rows], np.nan)

@@ -9,7 +9,7 @@ import numpy as np
 from portab.arrays import Floats, Indices, Mask, groups, run_starts
 from portab.ld.batch import Batch, View
 from portab.ld.forms import Forms, Rules, counterfactual_values, sample_products, with_own_value
-from portab.ld.moments import Moments
+from portab.ld.moments import MomentTable
 from portab.ld.narrow import within_blocks
 from portab.ld.piece import Piece
 from portab.ld.population import Population, read_panels
@@ -28,13 +28,13 @@ _ONE_BLOCK = np.zeros(1, np.int64)
 class Survey(NamedTuple):
     """What a pass saw of every variable. One that it did not read is NaN, and not usable."""
 
-    moments: list[Moments]  # for each population
+    moments: list[MomentTable]  # for each population
     usable: Mask
 
     def include(self, other: "Survey") -> None:
         """Take in what another pass over the same populations saw."""
         for own, theirs in zip(self.moments, other.moments, strict=True):
-            seen = np.flatnonzero(~np.isnan(theirs.called))
+            seen = np.flatnonzero(theirs.seen)
             own.put(seen, theirs.take(seen))
         self.usable[other.usable] = True
 
@@ -129,7 +129,7 @@ class _Pass:
         sweeps = [sweep for sweep, _ in jobs]
         self._labels, self._workers = sweeps[0].labels, sweeps[0].workers
         self._moments = {
-            population: Moments.unknown(len(self._labels))
+            population: MomentTable(len(self._labels))
             for population in dict.fromkeys(p for sweep in sweeps for p in sweep.populations)
         }
         self._surveys = {

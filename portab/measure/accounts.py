@@ -8,7 +8,7 @@ import numpy as np
 
 from portab.align.scores import AlignedScore
 from portab.align.variables import Counted, Located
-from portab.arrays import Array, Floats, Indices, Mask
+from portab.arrays import Array, Floats, Indices, Mask, stretches
 from portab.genome import chromosomes_of, is_placed, locus_name
 from portab.ld.forms import UNIT, Entry, Forms, Rules
 from portab.ld.sweep import BlockSums, Survey, Sweep, Task
@@ -67,14 +67,10 @@ class Account:
         study: Study, score: AlignedScore, located: Located, needed: Sequence[int]
     ) -> "Account":
         """`needed` are the chromosomes of any shards; the first takes the homeless rows."""
-        status, own, skipped = (
-            score.status[located].copy(),
-            np.ones(len(located.status), bool),
-            located.table.skipped,
-        )
-        lacking = located.lacking.copy()
+        status, lacking, skipped = score.status[located], located.lacking, located.table.skipped
+        own = np.broadcast_to(True, len(status))
         if located is score.score:
-            lacking |= score.missed_by * (status == Status.NO_EFFECT)
+            lacking = lacking | score.missed_by * (status == Status.NO_EFFECT)
         if study.chromosome:
             home = homes(study, located)
             if needed:
@@ -110,8 +106,10 @@ class Account:
 
     def settled(self, survey: Survey, rules: Rules) -> "Account":
         """With what the genotypes have ruled out left out."""
-        rows = np.flatnonzero(self.own & (self.status == Status.USED))
-        rows = rows[~survey.usable[self.located.variable[rows]]]
+        ruled_out = self.own & (self.status == Status.USED)
+        ruled_out[ruled_out] = ~survey.usable[self.located.variable[ruled_out]]
+        if not len(rows := np.flatnonzero(ruled_out)):
+            return self
         moments = [each.take(self.located.variable[rows]) for each in survey.moments]
         uncalled, fixed = np.zeros((2, len(rows)), np.uint8)
         for p, each in enumerate(moments):
@@ -141,7 +139,7 @@ class Account:
     def weigh(
         self, sums: TableSums, variance: Floats, lost_part: Floats, rarity: Floats
     ) -> TableSums:
-        """Add what the rows weigh, given each one's variance or NaN."""
+        """Add what the rows weigh, given each one's variance or NaN, which it overwrites."""
         located, used = self.located, self.own & (self.status == Status.USED)
         known, squares = ~np.isnan(variance) & self.own, located.table.rows.effect**2
         variance[~known] = 0
@@ -153,25 +151,28 @@ class Account:
             sizes = squares[group] * np.where(known[group], variance[group], 1)
             for row in group[np.argsort(-sizes, kind="stable")[:HEAVIEST]].tolist():
                 heaviest.append(self._describe(row, float(variance[row]) if known[row] else None))
+        variances = Share(variance.sum(), np.count_nonzero(known))
+        variance *= squares
+        squares *= self.own & ~known
         return replace(
             sums,
-            known=self._by_cell(variance * squares),
-            unknown=self._by_cell(squares * (self.own & ~known)),
-            variances=Share(variance.sum(), np.count_nonzero(known)),
+            known=self._by_cell(variance),
+            unknown=self._by_cell(squares),
+            variances=variances,
             lost_part=lost_part,
             rarity=rarity,
             heaviest_lost=heaviest,
         )
 
     def variances(
-        self, study: Study, measured: Floats, per_sd: bool, workers: Workers
+        self, study: Study, survey: Survey, per_sd: bool, workers: Workers
     ) -> tuple[Floats, Floats, Floats]:
         """Each row's variance, averaged over the populations that have it, or NaN; the sums for the
-        variance of the lost part; and the rows by rarity. `measured` has a row a population."""
+        variance of the lost part; and the rows by rarity."""
         located = self.located
         # Only what this score uses counts as measured, or another score could change its result.
         seen = self.own & _IS_READ[self.status]
-        variance = np.where(seen, _mean_of_known(measured)[located.variable], np.nan)
+        variance, seen_by_rarity = self._surveyed(survey, seen & (located.variable >= 0), workers)
         unseen, parts, rarity = np.flatnonzero(self.own & ~seen), [], []
         alone = np.full((len(located.matches), len(unseen)), np.nan)
         for p, match in enumerate(located.matches):
@@ -182,18 +183,30 @@ class Account:
             weights = located.table.rows.effect[rows] * lacked
             alone[p, has], part = _measure_alone(study, p, counted, weights, per_sd, workers)
             parts.append(part)
-            rarity.append(by_rarity([measured[p, located.variable[seen]], alone[p, has][lacked]]))
+            rarity.append([seen_by_rarity[p], by_rarity(alone[p, has][lacked])])
         variance[unseen] = _mean_of_known(alone)
         if per_sd:
             variance[:] = 1
         return variance, np.concatenate(parts), np.array(rarity)
+
+    def _surveyed(self, survey: Survey, chosen: Mask, workers: Workers) -> tuple[Floats, Floats]:
+        """The mean variance of each chosen row, and those rows by rarity in each population."""
+        variance = np.full(len(chosen), np.nan)
+
+        def fill(rows: slice) -> Floats:
+            variables = self.located.variable[rows][chosen[rows]].astype(np.int64)
+            measured = [moments.known_variance(variables) for moments in survey.moments]
+            variance[rows][chosen[rows]] = _mean_of_known(measured)
+            return np.array(list(map(by_rarity, measured)))
+
+        return variance, np.sum(list(workers.map(fill, stretches(len(chosen)))), axis=0)
 
     def _describe(self, row: int, variance: float | None) -> dict[str, Any]:
         rows, files = self.located.table.rows, self.located.table.files
         file = int(np.searchsorted(np.cumsum([own.rows for own in files]), row, "right"))
         locus = self.located.table.written_loci(self.located.matches[-1].is_harmonized)[[row]]
         return {
-            "row": file << 32 | int(rows.lines[row]),  # only to order equal weights
+            "row": file << 32 | int(rows.lines.at(np.array(row))),  # only to order equal weights
             "id": rows.ids[row].as_py() or None,
             "position": locus_name(locus[0]) if is_placed(locus)[0] else None,
             "effect_allele": rows.effect_allele[row].as_py(),
@@ -229,7 +242,7 @@ def _measure_alone(
         part[:] += block.scores[0][0, 0] if selection.has_individuals else block.values.sum()
 
     survey = sweep.run([Task(forms, add)], "Reading lost variants")
-    return survey.moments[0].known_variance, part
+    return survey.moments[0].known_variance(forms.variables), part
 
 
 def _mean_of_known(rows: Sequence[Floats] | Floats) -> Floats:
@@ -256,15 +269,11 @@ def tally_accounts(
     accounts: Mapping[str, Account],
     workers: Workers,
 ) -> dict[str, TableSums]:
-    # The spare last place is for the rows without a variable.
-    measured = np.array([np.append(own.known_variance, np.nan) for own in survey.moments])
     tables = {}
     for role, account in accounts.items():
         side = "target" if role in ("target_effects", "effects") else "source"
         sums = account.tally(survey.moments[population_of(side, len(survey.moments))].frequency)
         if role == "score" or account.located.table.kind != "marginal":
-            sums = account.weigh(
-                sums, *account.variances(study, measured, question.per_sd, workers)
-            )
+            sums = account.weigh(sums, *account.variances(study, survey, question.per_sd, workers))
         tables[role] = sums
     return tables

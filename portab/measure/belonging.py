@@ -6,28 +6,24 @@ from portab.align.scores import AlignedScore, Effects
 from portab.arrays import Floats, Indices
 from portab.ld.moments import Moments
 from portab.ld.sweep import Survey
+from portab.measure.checks import usable_places
 from portab.model.entries import population_of
 from portab.model.sums import FrequencyMatch, NoiseShape
 from portab.study.study import Study
-
-
-def _usable_places(study: Study, score: AlignedScore, survey: Survey) -> Indices:
-    places = np.arange(len(score.variables))[study.in_scope(score.variables)]
-    return places[survey.usable[score.variables[places]]]
 
 
 def frequency_matches(
     study: Study, score: AlignedScore, survey: Survey
 ) -> dict[str, FrequencyMatch]:
     """By side, for each GWAS that gives frequencies."""
-    matches, places = {}, _usable_places(study, score, survey)
+    matches = {}
     for side, effects in score.effects.items():
         located = effects.located
         if not effects.is_marginal or located.table.rows.frequency is None:
             continue
         stated = np.full(len(study.loci) + 1, np.nan)  # the last place takes the unmatched rows
         stated[located.variable] = located.table.rows.frequency
-        variables = score.variables[places]
+        variables = score.variables[usable_places(study, score, survey)]
         variables = variables[~np.isnan(stated[variables])]
         panel = survey.moments[population_of(side, len(survey.moments))].take(variables)
         matches[side] = _frequency_match(stated[variables], panel)
@@ -52,13 +48,15 @@ def noise_shapes(
     study: Study, score: AlignedScore, survey: Survey, per_sd: bool
 ) -> dict[str, NoiseShape]:
     """By side, for each table with standard errors."""
-    places = _usable_places(study, score, survey)
+    with_se = {side: effects for side, effects in score.effects.items() if effects.se is not None}
+    if not with_se:
+        return {}
+    places = usable_places(study, score, survey)
     variances = [own.variance[score.variables[places]] for own in survey.moments]
     variance = np.ones(len(places)) if per_sd else np.mean(variances, axis=0)
     return {
         side: _noise_shape(score.weights[places], effects, places, variance)
-        for side, effects in score.effects.items()
-        if effects.se is not None
+        for side, effects in with_se.items()
     }
 
 

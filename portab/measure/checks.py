@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from portab.align.scores import AlignedScore
-from portab.arrays import Floats, Indices, Mask
+from portab.arrays import Floats, Indices, Mask, stretches
 from portab.ld.moments import RARE_FREQUENCY, Moments
 from portab.ld.sweep import Survey
 from portab.model.entries import population_of
@@ -24,7 +24,6 @@ from portab.model.sums import (
 from portab.parallel import Workers
 from portab.study.study import Study
 
-_TALLIED_AT_ONCE = 1 << 15
 _TELLING_DISTANCE = 0.2  # of a frequency from one half
 
 
@@ -35,17 +34,22 @@ def opposed(one: Floats, other: Floats) -> Floats:
     return np.array([np.count_nonzero(telling), np.count_nonzero(opposite)], float)
 
 
+def usable_places(study: Study, score: AlignedScore, survey: Survey) -> Indices:
+    """Of those of the score's variables that this run measured."""
+    chosen, scope = np.zeros(len(score.variables), bool), study.in_scope(score.variables)
+    chosen[scope] = survey.usable[score.variables[scope]]
+    return np.flatnonzero(chosen)
+
+
 def tally_checks(
     study: Study, survey: Survey, score: AlignedScore, per_sd: bool, workers: Workers
 ) -> Checks:
-    places = np.arange(len(score.variables))[study.in_scope(score.variables)]
-    places = places[survey.usable[score.variables[places]]]
-    palindromic = study.variants.pairs.is_palindromic
+    places, palindromic = usable_places(study, score, survey), study.variants.pairs.is_palindromic
 
-    def tally(start: int) -> Checks:
-        rows = places[start : start + _TALLIED_AT_ONCE]
+    def tally(stretch: slice) -> Checks:
+        rows = places[stretch]
         variables = score.variables[rows]
-        return _tally(
+        checks = _tally(
             [whole.take(variables) for whole in survey.moments],
             score.weights[rows],
             {side: effects.values[rows] for side, effects in score.effects.items()},
@@ -53,12 +57,13 @@ def tally_checks(
             per_sd,
             _outside_score(score, rows),
         )
+        hard_called = [
+            selection.hard_called(counted.variant[variables])
+            for selection, counted in zip(study.selections, study.counted, strict=True)
+        ]
+        return replace(checks, hard_called=np.array(hard_called, float))
 
-    checks = reduce(operator.add, workers.map(tally, range(0, len(places) + 1, _TALLIED_AT_ONCE)))
-    hard_called = [
-        selection.hard_called(counted.variant[score.variables[places]])
-        for selection, counted in zip(study.selections, study.counted, strict=True)
-    ]
+    checks = reduce(operator.add, workers.map(tally, stretches(len(places))))
     unestimated = {}
     for side, effects in score.effects.items():
         if effects.is_marginal:
@@ -66,7 +71,7 @@ def tally_checks(
             variance = 1 if per_sd else moments.variance[score.variables[places]]
             sizes = variance * score.weights[places] ** 2
             unestimated[side] = Share(sizes @ ~effects.listed[places], sizes.sum())
-    return replace(checks, hard_called=np.array(hard_called, float), unestimated=unestimated)
+    return replace(checks, unestimated=unestimated)
 
 
 def _outside_score(score: AlignedScore, rows: Indices) -> OutsideScore:

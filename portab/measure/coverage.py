@@ -1,7 +1,5 @@
 """How the populations cover a table: by chromosome, and by how rare its variants are."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from portab.align.variables import Located
@@ -28,17 +26,21 @@ def by_chromosome(located: Located, own: Mask) -> Floats:
     for match in located.matches:
         outcome = _OUTCOME_OF_STATUS[match.status]
         # Nearly any base fits some strand, so such a flip says nothing of the build.
-        outcome[match.flipped & (table.shifts.second == UNKNOWN)] = Outcome.OTHER_ALLELES
+        flipped = np.flatnonzero(match.flipped)
+        outcome[flipped[table.rows.take(flipped).shifts().second == UNKNOWN]] = (
+            Outcome.OTHER_ALLELES
+        )
         unlike = np.flatnonzero(match.status == Status.ALLELE_MISMATCH)
         outcome[unlike[is_any(table.rows.effect_allele.take(unlike), "1234")]] = Outcome.NUMBERED
         outcome[~own | (table.rows.status != Status.USED)] = _IGNORED
-        cells = chromosomes_of(table.written_loci(match.is_harmonized)) * shape[1] + outcome
+        cells = chromosomes_of(table.written_loci(match.is_harmonized))
+        cells *= shape[1]
+        cells += outcome
         counts.append(np.bincount(cells, minlength=np.prod(shape)).reshape(shape)[:, :_IGNORED])
     return np.array(counts, float)
 
 
-def by_rarity(groups: Sequence[Floats]) -> Floats:
-    """[groups, bins] of the variances that are known."""
-    edges = [*_VARIANCE_EDGES, np.inf]
-    up_to = [[np.count_nonzero(group <= edge) for edge in edges] for group in groups]
+def by_rarity(variances: Floats) -> Floats:
+    """[bins] of the variances that are known."""
+    up_to = [np.count_nonzero(variances <= edge) for edge in (*_VARIANCE_EDGES, np.inf)]
     return np.diff(np.array(up_to, float), prepend=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from portab.arrays import Floats
+from portab.arrays import Floats, as_index
 from portab.ld.forms import FILLED_SD
 from portab.ld.population import Population
 from portab.ld.sweep import BlockSums, Survey, Sweep, Task
@@ -45,10 +45,10 @@ class Observer:
         return {p: self.totals.get(p, np.zeros(size)) for p, size in self._sizes.items()}
 
     def with_means(self, survey: Survey) -> ByPopulation:
-        usable = survey.usable[self.vectors.variables]
+        usable = as_index(survey.usable[self.vectors.variables])
         weights, variables = self.vectors.weights[usable], self.vectors.variables[usable]
         return {
-            p: scores + 2 * weights @ survey.moments[p].frequency[variables]
+            p: scores + 2 * (weights @ survey.moments[p].frequency[variables])
             for p, scores in self.centred().items()
         }
 

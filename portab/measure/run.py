@@ -8,7 +8,7 @@ import numpy as np
 
 from portab.arrays import Array, Floats, Indices, Mask, distinct
 from portab.errors import UsageError, about
-from portab.ld.moments import Moments
+from portab.ld.moments import MomentTable
 from portab.ld.sweep import Survey, Sweep
 from portab.measure.accounts import Account, tally_accounts
 from portab.measure.belonging import frequency_matches, noise_shapes
@@ -25,7 +25,7 @@ from portab.model.quantities import collect
 from portab.model.question import Question
 from portab.model.sums import Context, People, ScoreFacts, ScoreSums, SolveSums, Sums
 from portab.model.uncertainty import resample
-from portab.parallel import Workers
+from portab.parallel import Workers, release_memory
 from portab.study.selection import EVERYONE, shared_samples
 from portab.study.study import Study
 from portab.tables.status import Status
@@ -54,7 +54,7 @@ class Measurement:
     accounts: Sequence[Mapping[str, Account]]
     vectors: Sequence[Vectors]
     errors: Sequence[LocalErrors]
-    moments: Sequence[Moments]  # by population, of every variable that was read
+    moments: Sequence[MomentTable]  # by population, of every variable that was read
     usable: Mask
 
     def used_rows(self, status: Array, variable: Indices) -> Indices:
@@ -65,6 +65,7 @@ class Measurement:
 
 def measure(jobs: Sequence[Job], workers: Workers) -> list[Measurement]:
     """All targets in one pass over the genotypes."""
+    release_memory()
     prepared, measurements = [], []
     for job in jobs:
         with about(job.group):
@@ -139,7 +140,7 @@ def _within_clusters(
     """A GWAS already holds the chance LD between its clusters, so the forms must not add it."""
     if vectors.blocks is None:
         return within_blocks
-    labels = job.sweep.labels.copy()
+    labels = job.sweep.labels.astype(np.int64)
     labels[vectors.variables] = vectors.blocks
     alone = replace(job, sweep=replace(job.sweep, labels=labels), scores=[vectors])
     return measure_forms([alone])[0][1][0]

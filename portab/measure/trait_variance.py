@@ -4,6 +4,7 @@ import numpy as np
 
 from portab.align.scores import AlignedScore
 from portab.ld.sweep import Survey
+from portab.measure.checks import usable_places
 from portab.model.entries import population_of
 from portab.model.sums import Share
 from portab.study.study import Study
@@ -18,12 +19,11 @@ def trait_variances(
     with φ the share of cases.
     """
     sums = {}
-    in_scope = np.arange(len(score.variables))[study.in_scope(score.variables)]
-    usable = in_scope[survey.usable[score.variables[in_scope]]]
     for side, effects in score.effects.items():
         if not effects.is_marginal or effects.se is None or effects.n is None:
             continue
         p = population_of(side, len(survey.moments))
+        usable = usable_places(study, score, survey)
         rows = usable[(effects.n * effects.se > 0)[usable]]
         variance = survey.moments[p].variance[score.variables[rows]]
         per_variance = effects.n[rows] * effects.se[rows] ** 2 + effects.values[rows] ** 2

@@ -117,6 +117,8 @@ def read_inputs(options: Options, plan: Plan, workers: Workers) -> Iterator[list
         refuse_missing_files(options, [pairing for own in pairings for pairing in own], searches)
         tables = tables_of(*pairings)
         counted, located = locate(tables, searches, workers)
+        for table in tables:
+            table.forget_shifts()
         by_table = dict(zip(tables, located, strict=True))
         rules = Rules(options.variance == "hwe", options.scale_name != "raw", options.min_call_rate)
         yield [

@@ -114,7 +114,8 @@ def within_source_gwas(score: Located, loci: Indices, nearby: Nearby | None) -> 
 def _cut_down(gwas: EffectTable, kept: Mask) -> EffectTable:
     """As if only those rows had been needed when it was read."""
     edges = np.cumsum([file.rows for file in gwas.files])[:-1]
-    parts = zip(gwas.files, np.split(kept, edges), np.split(gwas.rows.lines, edges), strict=True)
+    by_file = np.split(gwas.rows.lines.to_array().astype(np.uint32), edges)
+    parts = zip(gwas.files, np.split(kept, edges), by_file, strict=True)
     files = [
         replace(file, rows=int(own.sum()), skipped_lines=lines[~own]) for file, own, lines in parts
     ]

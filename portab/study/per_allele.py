@@ -50,7 +50,7 @@ def _per_allele(located: Located, sweep: Sweep | None, loci: Indices, only: int 
             )
         variables = located.variable[unstated]
         (moments,) = sweep.describe(distinct(variables)).moments
-        sd[unstated] = moments.sd(sweep.rules.hwe)[variables]
+        sd[unstated] = moments.take(variables).sd(sweep.rules.hwe)
     fixed = used[sd[used] == 0]
     # In a GWAS it stays: a variant that does not vary adds nothing to the covariance there.
     if table.kind != "marginal":

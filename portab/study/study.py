@@ -11,7 +11,7 @@ import numpy as np
 from portab.align.scores import AlignedScore, align_score
 from portab.align.search import Search
 from portab.align.variables import Counted, Located
-from portab.arrays import Indices
+from portab.arrays import Array, Indices, ranks
 from portab.genome import chromosomes_of
 from portab.genotypes.variants import Variants
 from portab.ld.blocks import Blocks, refine
@@ -41,7 +41,7 @@ class Study:
     counted: Sequence[Counted]
     populations: Sequence[Population]
     loci: Indices  # of each variable, in the target
-    labels: Indices  # of each variable's block
+    labels: Array  # of each variable's block
     scores: Sequence[AlignedScore]
     nearby: Nearby | None
     nearby_rows: Mapping[str, Located]  # each score's rows among the nearby variables, by its name
@@ -108,7 +108,7 @@ def _align(inputs: Inputs, populations: Sequence[Population], workers: Workers) 
         labelings.append(inputs.blocks.labels(loci))
         names.append(inputs.blocks.name)
 
-    labels = refine(labelings)
+    labels = ranks(refine(labelings))
     sweeps = {
         selection.side: Sweep([population], labels, inputs.rules, workers)
         for selection, population in zip(selections, populations, strict=True)

@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 from portab.alleles import reverse_complement
 from portab.arrays import Array, Floats, Indices, Mask, Strings
 from portab.errors import InputError
-from portab.files.cells import Rows, as_mask, blanks, is_any, is_missing, strings
+from portab.files.cells import Rows, as_mask, blanks, compact, is_any, is_missing, strings
 from portab.genome import chromosome_numbers, make_loci, positions_of
 from portab.tables.association_tests import CONDITIONAL
 from portab.tables.effect_file import EffectFile
 from portab.tables.effects import EffectRows
+from portab.tables.line_numbers import LineNumbers
 from portab.tables.roles import EFFECT_ROLES
 from portab.tables.status import Status
 from portab.tables.wide import LARGEST_EFFECT, ScoreColumn, join_column, read_column
@@ -131,8 +132,8 @@ class Converter:
         converted = replace(
             placed,
             status=status,
-            effect_allele=effect_allele,
-            other_allele=other_allele,
+            effect_allele=compact(effect_allele),
+            other_allele=compact(other_allele),
             effect=effect,
             se=self._se(rows) if draws is None else None,
             frequency=self._optional(rows, "frequency"),
@@ -154,7 +155,7 @@ class Converter:
         rows = self._file.text.unpack(rows, names, self._file.roles.population)
         ids, effect_allele = self._first_filled(rows, "id", "author_id"), rows[names[-1]]
         return EffectRows(
-            lines=rows.lines,
+            lines=LineNumbers.of(rows.lines),
             status=np.zeros(len(rows), np.uint8),
             ids=ids,
             effect_allele=effect_allele,

@@ -13,17 +13,20 @@ from portab.arrays import Array, Floats, Indices, Strings, groups
 from portab.errors import InputError
 from portab.files.cells import is_any, join_strings
 from portab.tables.layouts import EffectScale, Kind, Layout
+from portab.tables.line_numbers import LineNumbers
 from portab.tables.wide import ScoreColumn
+
+_JOINS: Mapping[type, Any] = {np.ndarray: np.concatenate, LineNumbers: LineNumbers.join}
 
 
 @dataclass(frozen=True)
 class EffectRows:
     """One entry per row; None where the table has no such column."""
 
-    lines: Indices
+    lines: LineNumbers
     status: Array  # USED unless the row rules itself out
     ids: Strings
-    effect_allele: Strings
+    effect_allele: Strings  # both may be `compact`
     other_allele: Strings
     effect: Floats  # per copy of the effect allele; 0 where the row has none
     loci: Indices | None = None
@@ -46,18 +49,22 @@ class EffectRows:
         return {name: column for name, column in columns.items() if column is not None}
 
     def take(self, rows: Indices) -> "EffectRows":
-        return EffectRows(
-            **{
-                name: column[rows] if isinstance(column, np.ndarray) else column.take(rows)
-                for name, column in self._columns().items()
-            }
-        )
+        taken: dict[str, Any] = {
+            name: column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+            for name, column in self._columns().items()
+        }
+        return EffectRows(**taken)
+
+    def shifts(self) -> AllelePairs:
+        """The trimmed alleles; `loci` hold only how far trimming moves each position."""
+        unmoved = np.broadcast_to(np.int32(0), len(self))
+        return encode_pairs(unmoved, self.effect_allele, self.other_allele)
 
     @staticmethod
     def join(parts: "list[EffectRows]") -> "EffectRows":
         joined = {}
         for name, first in parts[0]._columns().items():
-            join: Any = np.concatenate if isinstance(first, np.ndarray) else join_strings
+            join = _JOINS.get(type(first), join_strings)
             joined[name] = join([getattr(part, name) for part in parts])
         return EffectRows(**joined)
 
@@ -103,9 +110,11 @@ class EffectTable:
 
     @cached_property
     def shifts(self) -> AllelePairs:
-        """The trimmed alleles; `loci` hold only how far trimming moves each position."""
-        rows = self.rows
-        return encode_pairs(np.zeros(len(rows), np.int64), rows.effect_allele, rows.other_allele)
+        return self.rows.shifts()
+
+    def forget_shifts(self) -> None:
+        """Free their memory, once the table is matched."""
+        vars(self).pop("shifts", None)
 
     def written_loci(self, harmonized: bool) -> Indices:
         """As the file gives them, on the one build or the other; 0 where it gives none."""

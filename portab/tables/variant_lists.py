@@ -12,6 +12,7 @@ from portab.parallel import Workers
 from portab.tables.effect_reader import EffectReader
 from portab.tables.effects import EffectRows, EffectTable, TableFile
 from portab.tables.layouts import COMMON_NAMES, GENERIC
+from portab.tables.line_numbers import LineNumbers
 
 
 def read_variant_list(
@@ -41,7 +42,7 @@ def read_variant_list(
     if not (count := len(rows)):
         raise InputError(f"{path}: it lists no variants. Check the file.")
     listing = EffectRows(
-        rows.lines,
+        LineNumbers.of(rows.lines),
         np.zeros(count, np.uint8),
         rows[table.columns[0]],
         blanks(count),

@@ -5,8 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from portab import api
-from portab.align import match
+from portab import api, arrays
 from tests import reference
 from tests.support import estimates
 from tests.support.alignment import COMPLEMENT, read_tsv, write_vcf
@@ -68,7 +67,7 @@ def write_table(rng, path, values):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_spelling_of_variants_changes_nothing(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(match, "ROWS_AT_ONCE", 7 + 10 * seed)
+    monkeypatch.setattr(arrays, "ROWS_AT_ONCE", 7 + 10 * seed)
     rng = np.random.default_rng(seed)
     options, dosages, sizes = {}, [], {}
     for side in ("source", "target"):

@@ -81,7 +81,7 @@ def test_rows_and_line_numbers_run_on_across_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "BLOCK_BYTES", 1001)
     text = HEADER + "".join(f"rs{k}\t1\t{k}\tA\tG\t{k}\t\r\n" for k in range(2, 4000))
     rows = read(saved(tmp_path, text)).rows
-    assert rows.lines.tolist() == rows.effect.tolist() == list(range(2, 4000))
+    assert rows.lines.to_array().tolist() == rows.effect.tolist() == list(range(2, 4000))
 
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress, zstd])

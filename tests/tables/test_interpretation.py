@@ -54,7 +54,9 @@ class TestRatios:
     def test_the_first_rows_decide_for_a_gwas_that_is_not_kept(self, tmp_path):
         path = table_file(tmp_path, MARGINAL + with_columns("beta se", np.exp(BETA), SE))
         with pytest.raises(InputError, match="look like ratios"):
-            EffectReader(path, {}).read(Workers(1), is_score=False, needed=lambda r: r.lines == 5)
+            EffectReader(path, {}).read(
+                Workers(1), is_score=False, needed=lambda r: r.lines.to_array() == 5
+            )
 
     @pytest.mark.parametrize("of_ratio", [True, False])
     def test_the_standard_error_beside_a_ratio_may_be_on_either_scale(self, tmp_path, of_ratio):
@@ -191,7 +193,9 @@ def test_the_scale(tmp_path, text, scale):
 
 def test_rows_that_are_not_kept_still_show_a_decimal_comma(tmp_path):
     path = table_file(tmp_path, MARGINAL + with_columns("OR se", ["0,98", "1,023"], ["0,1"] * 2))
-    table = EffectReader(path, {}).read(Workers(1), is_score=False, needed=lambda r: r.lines == 4)
+    table = EffectReader(path, {}).read(
+        Workers(1), is_score=False, needed=lambda r: r.lines.to_array() == 4
+    )
     assert (table.rows.effect.tolist(), table.skipped) == ([math.log(1.023)], 1)
 
 

@@ -139,7 +139,7 @@ class TestWideTables:
             "height": {"rs0": 1, "rs2": 3, "rs3": 0},
             "bmi": {"rs1": 5, "rs2": 6},
         }
-        assert scores["bmi"].rows.lines.tolist() == [3, 4]
+        assert scores["bmi"].rows.lines.to_array().tolist() == [3, 4]
         assert scores["bmi"].notes[0].endswith("not taken for scores: gene, maf.")
 
     def test_one_may_be_chosen(self, tmp_path):

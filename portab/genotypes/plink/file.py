@@ -67,15 +67,15 @@ class PlinkFile:
         self.close()
         if wanted and wanted.count > self._header.variants // 2 and not wanted.flank:
             wanted = None  # choosing would cost more than it saves
-        records, self._alleles = self._list(wanted, workers).split()
-        self._numbers = records.numbers.astype(np.uint32)
+        records, alleles = self._list(wanted, workers).split()
+        self._numbers, self._alleles = records.numbers.astype(np.uint32), alleles.astype(np.uint8)
         self._several_called = holds(self._header.multiallelic, records.numbers)
         everyone = len(decoding.samples) == len(self.samples.ids)
         self._subset = None if everyone else decoding.samples.astype(np.uint32)
         # A truncated file opens, and fails only where the lost part is read.
         with self._reader() as reader:
             reader.read(self._header.variants - 1, np.empty(len(decoding.samples), np.int8))
-        return records
+        return replace(records, numbers=self._numbers)
 
     def _list(self, wanted: Wanted | None, workers: Workers) -> Records:
         file = VariantFile(self._variant_path)
