@@ -111,7 +111,7 @@ def trim(first: str | None, second: str | None) -> tuple[int, str | None, str | 
 
 def encode_pairs(loci: Array, first: Strings, second: Strings) -> AllelePairs:
     """The codes take one byte each, unless there are hashes among them."""
-    codes: list[Array] = [_CODE_OF_BYTE[first_bytes(column)] for column in (first, second)]
+    codes: list[Array] = [_CODE_OF_BYTE.take(first_bytes(column)) for column in (first, second)]
     longer = (cell_lengths(first) > 1) | (cell_lengths(second) > 1)
     rows = np.flatnonzero(longer | ((codes[0] | codes[1]) < 0))
     if not len(rows):

@@ -38,7 +38,7 @@ _EXACT, _PARTLY, _FLIPPED, PARTLY_FLIPPED, _UNLIKE = range(5)
 Reading = tuple[int, bool]  # a variant, and whether the row counts its REF
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Match:
     """One entry for each of the table's rows."""
 
@@ -63,7 +63,7 @@ class Match:
 
     @property
     def used(self) -> Mask:
-        used: Mask = self.status == Status.USED
+        used: Mask = self.status == Status.USED.value  # NumPy would widen an enum to int64
         return used
 
     @property

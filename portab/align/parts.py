@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from portab.arrays import Indices, Mask
+from portab.arrays import Array, Mask
 from portab.tables.effects import EffectTable
 
 _STANDARD_ERRORS = 5
@@ -20,7 +20,7 @@ class TablePart(EffectTable):
     """Some of a table's rows, which are matched as a table of their own."""
 
     whole: EffectTable  # the rows that were read
-    places: Indices  # of these rows among those
+    places: Array  # of these rows among those
     # If rows of other chromosomes were dropped: those that stand for them, by a fair draw.
     sample: Mask | None = None
 
@@ -34,12 +34,12 @@ def part_of(table: EffectTable, chosen: Mask, sample: Mask | None = None) -> Tab
     return TablePart(
         **{field.name: getattr(part, field.name) for field in fields(EffectTable)},
         whole=table,
-        places=np.flatnonzero(chosen),
+        places=np.flatnonzero(chosen).astype(np.int32),
         sample=None if sample is None else sample[chosen],
     )
 
 
-def whole_of(table: EffectTable) -> tuple[EffectTable, Indices]:
+def whole_of(table: EffectTable) -> tuple[EffectTable, Array]:
     """The table that was read, and the places of these rows in it."""
     if isinstance(table, TablePart):
         return table.whole, table.places

@@ -61,8 +61,8 @@ def _orient(
     A row keeps the effect allele of its table, the score's first, so that sums are unchanged.
     """
     variants = study.variants
-    variant, ref = np.zeros(len(study.loci), np.int64), np.zeros(len(study.loci), bool)
-    sign, lacks_alt = np.zeros(len(study.loci)), variants.pairs.second == UNKNOWN
+    variant, ref = np.zeros(study.variable_count, np.int64), np.zeros(study.variable_count, bool)
+    sign, lacks_alt = np.zeros(study.variable_count), variants.pairs.second == UNKNOWN
     unlisted: dict[int, str] = {}
     for located, status in reversed(list(score.status.items())):
         rows, match = measurement.used_rows(status, located.variable), located.matches[-1]
@@ -90,7 +90,7 @@ def _is_source_on_other_build(study: Study) -> bool:
     builds = {search.source.build for search in study.searches}
     if None not in builds:
         return len(builds) > 1
-    moved = study.searches[0].variants.loci[study.counted[0].variant] != study.loci
+    moved = study.searches[0].variants.loci[study.counted[0].variant] != study.loci(slice(None))
     return bool(2 * np.count_nonzero(moved) > len(moved))
 
 
@@ -119,8 +119,8 @@ def _columns(
         "id": ids.take(variant),
         "effect_allele": pc.if_else(ref, ref_allele, alt_allele),
         "weight": score.weights[places] * sign + 0.0,
-        "chrom": chromosomes_of(study.loci[variables]),
-        "pos": positions_of(study.loci[variables]),
+        "chrom": chromosomes_of(study.loci(variables)),
+        "pos": positions_of(study.loci(variables)),
         "other_allele": pc.if_else(ref, alt_allele, ref_allele),
         "effect_is_ref": labels(["FALSE", "TRUE"], ref),
         "in_score": labels(["FALSE", "TRUE"], score.in_score[places]),
@@ -160,7 +160,7 @@ def _columns(
         used = np.flatnonzero(score.status[each.located] == Status.USED)
         for name, people in {"cases": table.rows.cases, "controls": table.rows.controls}.items():
             if people is not None:
-                by_variable = np.full(len(study.loci), np.nan)
+                by_variable = np.full(study.variable_count, np.nan)
                 by_variable[each.located.variable[used]] = people[used]
                 columns[f"{role}_{name}"] = by_variable[variables]
         for number, draw in enumerate(() if each.draws is None else each.draws, 1):

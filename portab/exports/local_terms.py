@@ -64,8 +64,8 @@ def _by_block(study: Study, measurement: Measurement, number: int) -> dict[str, 
         return _by_window(measurement.sums, number)
     vectors, errors = measurement.vectors[number], measurement.errors[number]
     blocks = [vectors.variables[rows] for rows in errors.block_rows]
-    first = np.array([study.loci[each].min() for each in blocks], np.int64)
-    last = np.array([study.loci[each].max() for each in blocks], np.int64)
+    first = np.array([study.loci(each).min() for each in blocks], np.int64)
+    last = np.array([study.loci(each).max() for each in blocks], np.int64)
     one_chromosome = chromosomes_of(first) == chromosomes_of(last)
     columns = {
         "chrom": np.where(one_chromosome, chromosomes_of(first), np.nan),
@@ -85,14 +85,14 @@ def _by_block(study: Study, measurement: Measurement, number: int) -> dict[str, 
 def _by_variant(study: Study, measurement: Measurement, number: int) -> dict[str, Any]:
     vectors, errors = measurement.vectors[number], measurement.errors[number]
     rows = np.concatenate([np.zeros(0, np.int64), *errors.block_rows])
-    order = np.argsort(study.loci[vectors.variables[rows]], kind="stable")
+    order = np.argsort(study.loci(vectors.variables[rows]), kind="stable")
     rows = rows[order]
     variables = vectors.variables[rows]
     variants, counted = study.variants, study.counted[-1].take(variables)
     ref, alt = variants.ref.take(counted.variant), variants.alt.take(counted.variant)
     columns = {
-        "chrom": chromosomes_of(study.loci[variables]),
-        "pos": positions_of(study.loci[variables]),
+        "chrom": chromosomes_of(study.loci(variables)),
+        "pos": positions_of(study.loci(variables)),
         "id": variants.ids.take(counted.variant),
         "effect_allele": pc.if_else(counted.ref, ref, alt),
         "other_allele": pc.if_else(counted.ref, alt, ref),

@@ -3,7 +3,7 @@
 import mmap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, NoReturn
 
 import numpy as np
@@ -24,9 +24,17 @@ def compact(cells: Strings) -> Strings:
 
     Of the functions here, only `join_strings` and those marked `_also_compact` take the result.
     """
+    if not _is_compact(cells) and (cell_lengths(cells) == 1).all():
+        # A lone byte is ASCII and can be its own index, which is far faster than hashing.
+        return pa.DictionaryArray.from_arrays(first_bytes(cells), _ascii(), safe=False)
     encoded = cells.dictionary_encode()
     index_type = pa.from_numpy_dtype(np.min_scalar_type(len(encoded.dictionary)))
     return encoded.cast(pa.dictionary(index_type, pa.string()))
+
+
+@cache
+def _ascii() -> Strings:
+    return strings(map(chr, range(128)))
 
 
 def expanded(cells: Strings) -> Strings:
@@ -42,7 +50,7 @@ def _also_compact(by_cell: Callable[..., Array]) -> Callable[..., Array]:
     def by_distinct(cells: Strings, *arguments: Any) -> Array:
         if not _is_compact(cells):
             return by_cell(cells, *arguments)
-        values: Array = by_cell(cells.dictionary, *arguments)[cells.indices.to_numpy()]
+        values: Array = by_cell(cells.dictionary, *arguments).take(cells.indices.to_numpy())
         return values
 
     return by_distinct

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from portab.arrays import Array, Indices, Mask, Strings, holds, spread
+from portab.arrays import Array, Indices, Mask, Strings, distinct, holds, spread
 from portab.files.cells import cell_lengths, join_strings
 from portab.genome import chromosomes_among, is_placed
 
@@ -45,7 +45,7 @@ class Wanted:
 
     @cached_property
     def loci(self) -> Indices:
-        return np.sort(np.concatenate([np.zeros(0, np.int64), *self._parts]), kind="stable")
+        return distinct(np.concatenate([np.zeros(0, np.int64), *self._parts]))
 
     def covers(self, loci: Indices, ref: Strings) -> Mask:
         """Trimming can move a record's position anywhere within its REF allele."""

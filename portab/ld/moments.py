@@ -40,19 +40,6 @@ class Moments:
             male_share=male_share,
         )
 
-    @staticmethod
-    def unknown(count: int) -> "Moments":
-        """To be filled by `put`."""
-        unknown = {field.name: np.full(count, np.nan) for field in fields(Moments)}
-        return Moments(**unknown | {"male_share": np.zeros(count)})
-
-    def put(self, rows: Indices | slice, moments: "Moments") -> None:
-        for field in fields(self):
-            values = getattr(moments, field.name)
-            # Pages of zeros take no memory until they are written.
-            if field.name != "male_share" or values.any():
-                getattr(self, field.name)[rows] = values
-
     def __len__(self) -> int:
         return len(self.called)
 
@@ -156,6 +143,9 @@ class MomentTable:
             filled_sd=np.broadcast_to(np.nan, len(variance)),
             male_share=male_share,
         )
+
+    def whole(self) -> Moments:
+        return self.take(np.arange(len(self.seen)))
 
     def known_variance(self, rows: Array) -> Floats:
         """NaN where no one is called."""

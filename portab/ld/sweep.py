@@ -58,7 +58,10 @@ class BlockSums:
     stretches: list[Pulls] = field(default_factory=list)  # with `forms.pulls`
 
     def by_variant(self) -> Pulls:
-        return Pulls(*(np.concatenate(part, axis=-1) for part in zip(*self.stretches, strict=True)))
+        """The stretches as one, which takes their place, since a block can be a chromosome."""
+        parts = zip(*self.stretches, strict=True)
+        self.stretches = [Pulls(*(np.concatenate(part, axis=-1) for part in parts))]
+        return self.stretches[0]
 
 
 class Task(NamedTuple):
@@ -159,7 +162,9 @@ class _Pass:
         for task in self._tasks:
             needed[task.forms.variables] = True
         total, threads = np.count_nonzero(needed), self._workers.threads
-        spans = self._spans(np.flatnonzero(needed))
+        complete = (t.forms.variables for t in self._tasks if len(t.forms.variables) == total)
+        variables = next(complete, None)  # usually one task has them all, which spares a copy
+        spans = self._spans(np.flatnonzero(needed) if variables is None else variables)
         # Blocks are steered from threads of their own, so that the workers never wait at the end
         # of one. Few large blocks need few of them.
         stretches = max(1.0, total / max(1, len(spans)) / self._stretch)

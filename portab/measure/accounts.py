@@ -61,6 +61,7 @@ class Account:
     lacking: Array
     own: Mask
     skipped: int  # rows of a GWAS that lie far from the score
+    coverage: Floats
 
     @staticmethod
     def open(
@@ -68,7 +69,7 @@ class Account:
     ) -> "Account":
         """`needed` are the chromosomes of any shards; the first takes the homeless rows."""
         status, lacking, skipped = score.status[located], located.lacking, located.table.skipped
-        own = np.broadcast_to(True, len(status))
+        own = np.ones(len(status), bool)
         if located is score.score:
             lacking = lacking | score.missed_by * (status == Status.NO_EFFECT)
         if study.chromosome:
@@ -81,7 +82,7 @@ class Account:
                 # skipped, and each takes off its own.
                 every_row = (len(own) + skipped) * (study.chromosome == needed[0])
                 skipped = every_row - int(own.sum())
-        return Account(located, status, lacking, own, skipped)
+        return Account(located, status, lacking, own, skipped, by_chromosome(located, own))
 
     def counts(self) -> Floats:
         counts = self._by_cell(self.own)
@@ -91,8 +92,7 @@ class Account:
     def unweighed(self) -> TableSums:
         """What is known before the genotypes are read, as if all rows had one variance."""
         squares = self._by_cell(self.own * self.located.table.rows.effect**2)
-        coverage = by_chromosome(self.located, self.own)
-        return TableSums(self.counts(), coverage=coverage, known=0 * squares, unknown=squares)
+        return TableSums(self.counts(), coverage=self.coverage, known=0 * squares, unknown=squares)
 
     def _by_cell(self, weights: Array) -> Floats:
         cells = self.status * CELLS[1] + self.lacking
@@ -106,9 +106,8 @@ class Account:
 
     def settled(self, survey: Survey, rules: Rules) -> "Account":
         """With what the genotypes have ruled out left out."""
-        ruled_out = self.own & (self.status == Status.USED)
-        ruled_out[ruled_out] = ~survey.usable[self.located.variable[ruled_out]]
-        if not len(rows := np.flatnonzero(ruled_out)):
+        unusable = ~np.append(survey.usable, False)[self.located.variable]  # the last is for -1
+        if not len(rows := np.flatnonzero(self.own & (self.status == Status.USED) & unusable)):
             return self
         moments = [each.take(self.located.variable[rows]) for each in survey.moments]
         uncalled, fixed = np.zeros((2, len(rows)), np.uint8)
@@ -127,8 +126,7 @@ class Account:
             [np.count_nonzero(used & changed) for changed in (match.counts_ref, match.flipped)]
             for match in located.matches
         ]
-        coverage = by_chromosome(located, self.own)
-        sums = TableSums(self.counts(), np.array(changes, float), coverage=coverage)
+        sums = TableSums(self.counts(), np.array(changes, float), coverage=self.coverage)
         if located.table.rows.frequency is None:
             return sums
         rows = np.flatnonzero(used)
@@ -171,7 +169,7 @@ class Account:
         variance of the lost part; and the rows by rarity."""
         located = self.located
         # Only what this score uses counts as measured, or another score could change its result.
-        seen = self.own & _IS_READ[self.status]
+        seen = self.own & _IS_READ.take(self.status)
         variance, seen_by_rarity = self._surveyed(survey, seen & (located.variable >= 0), workers)
         unseen, parts, rarity = np.flatnonzero(self.own & ~seen), [], []
         alone = np.full((len(located.matches), len(unseen)), np.nan)

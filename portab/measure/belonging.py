@@ -21,7 +21,9 @@ def frequency_matches(
         located = effects.located
         if not effects.is_marginal or located.table.rows.frequency is None:
             continue
-        stated = np.full(len(study.loci) + 1, np.nan)  # the last place takes the unmatched rows
+        stated = np.full(
+            study.variable_count + 1, np.nan
+        )  # the last place takes the unmatched rows
         stated[located.variable] = located.table.rows.frequency
         variables = score.variables[usable_places(study, score, survey)]
         variables = variables[~np.isnan(stated[variables])]

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from portab.align.match import Match
 from portab.align.variables import Located
 from portab.alleles import UNKNOWN
-from portab.arrays import Floats, Mask
+from portab.arrays import Floats, Indices, Mask
 from portab.files.cells import is_any
 from portab.genome import NOT_AUTOSOMAL, chromosomes_of
 from portab.model.sums import Outcome
+from portab.tables.effects import EffectTable
 from portab.tables.status import Status
 
 # Of a genotype's variance. The first bin is for fixed variants.
@@ -22,22 +24,20 @@ _OUTCOME_OF_STATUS[Status.NOT_AUTOSOMAL] = _IGNORED
 
 def by_chromosome(located: Located, own: Mask) -> Floats:
     """[populations, chromosomes, outcomes] of the `own` rows, on the chromosome that they state."""
-    table, shape, counts = located.table, (NOT_AUTOSOMAL + 1, _IGNORED + 1), []
-    for match in located.matches:
-        outcome = _OUTCOME_OF_STATUS[match.status]
-        # Nearly any base fits some strand, so such a flip says nothing of the build.
-        flipped = np.flatnonzero(match.flipped)
-        outcome[flipped[table.rows.take(flipped).shifts().second == UNKNOWN]] = (
-            Outcome.OTHER_ALLELES
-        )
-        unlike = np.flatnonzero(match.status == Status.ALLELE_MISMATCH)
-        outcome[unlike[is_any(table.rows.effect_allele.take(unlike), "1234")]] = Outcome.NUMBERED
-        outcome[~own | (table.rows.status != Status.USED)] = _IGNORED
-        cells = chromosomes_of(table.written_loci(match.is_harmonized))
-        cells *= shape[1]
-        cells += outcome
-        counts.append(np.bincount(cells, minlength=np.prod(shape)).reshape(shape)[:, :_IGNORED])
-    return np.array(counts, float)
+    counts = {match: _outcomes(located.table, match, own) for match in set(located.matches)}
+    return np.array([counts[match] for match in located.matches], float)
+
+
+def _outcomes(table: EffectTable, match: Match, own: Mask) -> Indices:
+    outcome, shape = _OUTCOME_OF_STATUS.take(match.status), (NOT_AUTOSOMAL + 1, _IGNORED + 1)
+    # Nearly any base fits some strand, so such a flip says nothing of the build.
+    flipped = np.flatnonzero(match.flipped)
+    outcome[flipped[table.rows.take(flipped).shifts().second == UNKNOWN]] = Outcome.OTHER_ALLELES
+    unlike = np.flatnonzero(match.status == Status.ALLELE_MISMATCH)
+    outcome[unlike[is_any(table.rows.effect_allele.take(unlike), "1234")]] = Outcome.NUMBERED
+    outcome[~own | (table.rows.status != Status.USED)] = _IGNORED
+    cells = chromosomes_of(table.written_loci(match.is_harmonized)) * shape[1] + outcome
+    return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)[:, :_IGNORED]
 
 
 def by_rarity(variances: Floats) -> Floats:

@@ -39,7 +39,7 @@ def choose_estimator(study: Study, question: Question, score: AlignedScore) -> s
     """From all chromosomes, so that shards agree."""
     if not (asked := question.estimator):
         return None
-    loci = study.loci[score.variables]
+    loci = study.loci(score.variables)
     order = np.argsort(loci, kind="stable")
     fitting = choose_kind(loci[order], score.weights[order])
     if asked == "auto":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from portab.arrays import Floats, Indices, Mask, distinct
+from portab.arrays import Floats, Indices, Mask, as_index, distinct
 from portab.genome import positions_of
 from portab.ld.forms import Forms, symmetric_product
 from portab.ld.population import Population
@@ -149,7 +149,7 @@ class _Collector:
         counts = np.add.reduceat(usable.astype(np.int64), block.starts)
         errors, counts = errors[..., counts > 0], counts[counts > 0]
         starts = np.cumsum(counts) - counts
-        shares = None if shares is None else shares[..., usable]
+        shares = None if shares is None else shares[..., as_index(usable)]
         if question.by_block or question.by_variant:
             kept.block_rows.extend(np.split(rows, starts[1:]))
             kept.by_block.extend(np.moveaxis(errors, -1, 0))
@@ -157,7 +157,7 @@ class _Collector:
             kept.by_variant.extend(np.split(shares, starts[1:], axis=-1))
         if shares is None and question.one_block and question.has_individuals:
             return  # the whole genome is no region
-        loci = self.study.loci[self.forms.variables[rows]]
+        loci = self.study.loci(self.forms.variables[rows])
         windows = loci - (positions_of(loci) - 1) % REGION_BP
         if shares is None:
             first, last = np.minimum.reduceat(windows, starts), np.maximum.reduceat(windows, starts)

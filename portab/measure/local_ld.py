@@ -42,7 +42,7 @@ class LocalLd:
 
     @cached_property
     def loci(self) -> Indices:
-        return self.study.loci[self.variables]
+        return self.study.loci(self.variables)
 
     @cached_property
     def freedom(self) -> list[float]:

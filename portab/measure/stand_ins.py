@@ -7,7 +7,7 @@ that many columns (Nyström). F times orthonormal, centred rows is then a panel 
 import numpy as np
 
 from portab.arrays import Array, Floats, Indices, groups
-from portab.ld.moments import Moments
+from portab.ld.moments import Moments, MomentTable
 from portab.ld.population import Population
 
 _ROUNDING = 1e-6  # of an eigenvalue, against the largest: stores hold float32
@@ -23,7 +23,7 @@ def stand_ins(
     """
     generator = np.random.default_rng(0)
     standardized = np.zeros((len(variables), people), np.float32)
-    moments, used = Moments.unknown(len(variables)), 0
+    moments, used = MomentTable(len(variables)), 0
     for rows in groups(labels):
         panel = population.panel(variables[rows])
         moments.put(rows, panel.moments)
@@ -41,7 +41,7 @@ def stand_ins(
         else:
             waves = _waves(0, factor.shape[1], people)[:, generator.permutation(people)]
         standardized[rows], used = factor @ waves, used + factor.shape[1]
-    return standardized, moments
+    return standardized, moments.whole()
 
 
 def _waves(first: int, count: int, people: int) -> Floats:

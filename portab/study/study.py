@@ -40,7 +40,6 @@ class Study:
     searches: Sequence[Search]
     counted: Sequence[Counted]
     populations: Sequence[Population]
-    loci: Indices  # of each variable, in the target
     labels: Array  # of each variable's block
     scores: Sequence[AlignedScore]
     nearby: Nearby | None
@@ -64,11 +63,19 @@ class Study:
     def has_individuals(self) -> bool:
         return all(selection.has_individuals for selection in self.selections)
 
+    @property
+    def variable_count(self) -> int:
+        return len(self.labels)
+
+    def loci(self, variables: Array | slice) -> Indices:
+        """In the target."""
+        return self.variants.loci[self.counted[-1].variant[variables]]
+
     def in_scope(self, variables: Indices) -> Indices | slice:
         """The places of the variables on the chromosome asked for."""
         if self.chromosome is None:
             return slice(None)
-        return np.flatnonzero(chromosomes_of(self.loci[variables]) == self.chromosome)
+        return np.flatnonzero(chromosomes_of(self.loci(variables)) == self.chromosome)
 
 
 def align_targets(targets: Sequence[Inputs], workers: Workers) -> list[Study]:
@@ -138,7 +145,6 @@ def _align(inputs: Inputs, populations: Sequence[Population], workers: Workers) 
         searches=inputs.searches,
         counted=inputs.counted,
         populations=populations,
-        loci=loci,
         labels=labels,
         scores=list(workers.map(operator.call, list(starmap(aligner, named)))),
         nearby=inputs.nearby,

@@ -9,7 +9,7 @@ import numpy as np
 from portab.arrays import Array, Floats, Mask
 from portab.files.archive import ArchiveWriter
 from portab.ld import kernels
-from portab.ld.moments import Moments
+from portab.ld.moments import Moments, MomentTable
 from portab.ld.panels import CallPanel, RawPanel, ResidualPanel, SamplePanel
 from portab.ld.population import SamplePopulation
 from portab.ld.store.rows import TILE_ROWS, StoreRows
@@ -93,7 +93,7 @@ def add_correlations(
                 yield number, loaded, start  # type: ignore[misc]
             coming = coming or next(loads, None)
 
-    moments = Moments.unknown(len(rows.variant))
+    moments = MomentTable(len(rows.variant))
     ahead = 3 * workers.threads
     pieces = workers.map(lambda tile: (tile[0], tile[1].result().upper(tile[2])), tiles(), ahead)
     for number, parts in itertools.groupby(pieces, key=lambda piece: piece[0]):
@@ -101,4 +101,4 @@ def add_correlations(
         shape = (size * (size - 1) // 2,)
         archive.add_pieces(f"r/{number}", np.float32, shape, (upper for _, upper in parts))
         workers.report("Estimating LD", rows.blocks[number].stop, len(rows.variant))
-    return moments
+    return moments.whole()
