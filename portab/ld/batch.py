@@ -12,10 +12,9 @@ import numpy as np
 
 from portab.arrays import Floats, Indices, Mask
 from portab.ld.moments import Moments
-from portab.ld.panels import LANES, WIDE_LANES, Panel
+from portab.ld.panels import LANES, MOST_LANES, Panel
 
 Kind = Literal["linear", "squared", "back"]
-_ROWS_AT_ONCE = 2 * WIDE_LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +116,8 @@ def _distinct_rows(kind: Kind, panel: Panel, products: list[_Member]) -> list[_R
 
 def _compute(kind: Kind, panel: Panel, products: list[_Member]) -> None:
     distinct = _distinct_rows(kind, panel, products)
-    for start in range(0, len(distinct), _ROWS_AT_ONCE):
-        rows = distinct[start : start + _ROWS_AT_ONCE]
+    for start in range(0, len(distinct), MOST_LANES):
+        rows = distinct[start : start + MOST_LANES]
         values = np.array([row.values for row in rows])
         if kind == "back":
             results = panel.back_project(values)

@@ -12,8 +12,8 @@ from portab.genotypes.protocol import MISSING
 from portab.ld import kernels
 from portab.ld.moments import Moments
 
-LANES, WIDE_LANES = 4, 8
-STEPS, MISSING_STEPS = 16384, np.uint16(65535)  # of an allele, in which a .pgen holds its dosages
+LANES, WIDE_LANES, MOST_LANES = 4, 8, 16  # rows of weights that a kernel takes at once
+STEPS, MISSING_STEPS = 16384, 65535  # of an allele, in which a .pgen holds its dosages
 _ROUNDING = 1e-10  # of a variance: what covariates leave of a variant that they explain wholly
 _TILE = 1024  # rows of 64 samples, which stay in the cache
 
@@ -140,18 +140,26 @@ class CallPanel(RawPanel):
         return out
 
 
-def _missing_in(dosages: Array) -> np.generic:
-    return MISSING_STEPS if dosages.dtype == np.uint16 else np.float32(MISSING)
+def _missing_in(dosages: Array) -> float:
+    return float(MISSING_STEPS if dosages.dtype == np.uint16 else MISSING)
 
 
 class DosagePanel(RawPanel):
     """Its data are float32, or uint16 in steps; `mean` and `scale` are in the same unit."""
 
+    @staticmethod
+    def padded(samples: int) -> int:
+        """The number of columns that its data need."""
+        return -(-samples // 8) * 8
+
     @classmethod
-    def of_dosages(cls, dosages: Array, ref: Mask, male_share: Floats) -> Self:
+    def of_dosages(cls, dosages: Array, samples: int, ref: Mask, male_share: Floats) -> Self:
+        """This fills the padding of `dosages`."""
+        assert dosages.shape[1] == cls.padded(samples)
+        dosages[:, samples:] = _missing_in(dosages)
         sums, unit = np.empty((3, len(dosages))), STEPS if dosages.dtype == np.uint16 else 1
         kernels.dosages.dosage_moments(dosages, _missing_in(dosages), sums)
-        (called, mean, squares), samples = sums, dosages.shape[1]
+        called, mean, squares = sums
         moments = Moments.of_sums(called, mean / unit, squares / unit**2, samples, male_share)
         panel = cls.of(dosages, samples, moments, ref)
         return replace(panel, mean=mean, scale=panel.scale / unit)
@@ -160,7 +168,7 @@ class DosagePanel(RawPanel):
         return self._taken(self.data[rows], rows)
 
     def project(self, weights: Floats, squared: bool = False) -> Floats:
-        by_lanes = {LANES: kernels.dosages.project_dosages}
+        by_lanes = {MOST_LANES: kernels.dosages.project_dosages}
         return self._in_lanes(by_lanes, weights, self.samples, _missing_in(self.data), squared)
 
     def back_project(self, scores: Floats) -> Floats:
@@ -170,7 +178,7 @@ class DosagePanel(RawPanel):
     def standardized(
         self, start: int = 0, stop: int | None = None, first: int = 0, dtype: type = np.float32
     ) -> Array:
-        dosages = self.data[first:, start:stop]
+        dosages = self.data[first:, : self.samples][:, start:stop]
         values: Array = dosages - self.mean[first:, None].astype(dtype)
         values *= self.scale[first:, None].astype(dtype)
         values[dosages == _missing_in(dosages)] = 0

@@ -140,7 +140,8 @@ def _gathered(
     cohort: Cohort, counted: Counted, selections: list[Array], memory: Recycler, dtype: type
 ) -> list[Array] | None:
     """None if the type cannot hold them exactly."""
-    dosages = [memory.empty((len(counted), len(own)), dtype) for own in selections]
+    widths = [DosagePanel.padded(len(columns)) for columns in selections]
+    dosages = [memory.empty((len(counted), width), dtype) for width in widths]
     for rows, padded in _pieces(cohort, counted):
         piece = padded[: len(dosages[0][rows])]
         if dtype == np.uint16:
@@ -159,7 +160,9 @@ def _read_dosages(
     job = cohort, counted, selections, memory
     dosages = _gathered(*job, np.uint16) or _gathered(*job, np.float32) or []
     return [
-        DosagePanel.of_dosages(own, counted.ref, cohort.male_share(counted.variant, columns))
+        DosagePanel.of_dosages(
+            own, len(columns), counted.ref, cohort.male_share(counted.variant, columns)
+        )
         for columns, own in zip(selections, dosages, strict=True)
     ]
 

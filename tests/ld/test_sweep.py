@@ -19,6 +19,17 @@ COUNT = 48
 EVERY = np.arange(COUNT)
 
 
+def standardize(dosages):
+    centred = np.nan_to_num(dosages - np.nanmean(dosages, axis=1, keepdims=True))
+    return centred / centred.std(axis=1, ddof=1, keepdims=True)
+
+
+def dosage_panel(values, ref):
+    samples = values.shape[1]
+    padded = np.pad(values, [(0, 0), (0, DosagePanel.padded(samples) - samples)])
+    return DosagePanel.of_dosages(padded, samples, ref, np.zeros(len(values)))
+
+
 @dataclass(eq=False)
 class InMemory:
     dosages: np.ndarray  # [samples, variants]
@@ -31,8 +42,7 @@ class InMemory:
 
     def panel(self, variables):
         values = np.nan_to_num(self.dosages[:, variables].T, nan=-9).astype(np.float32, order="C")
-        zeros = np.zeros(len(variables))
-        return DosagePanel.of_dosages(values, zeros > 0, zeros)
+        return dosage_panel(values, np.zeros(len(variables), bool))
 
     def panels(self, alike, variables):
         return [self.panel(variables)]
@@ -153,13 +163,13 @@ def test_targets_share_the_work_of_their_source(monkeypatch):
 def test_dosages_in_steps_give_what_they_give_as_floats():
     dosages = Case.random(9, rare=True, missing=0.01, imputed=True).dosages[0].T
     floats = np.nan_to_num(dosages, nan=-9).astype(np.float32, order="C")
-    steps, zeros = np.empty(floats.shape, np.uint16), np.zeros(len(floats))
+    steps = np.empty(floats.shape, np.uint16)
     assert not kernels.dosages.to_steps(floats + np.float32(0.001), STEPS, MISSING_STEPS, steps)
     assert kernels.dosages.to_steps(floats, STEPS, MISSING_STEPS, steps)
     weights = np.random.default_rng(9).normal(size=(5, len(floats)))
 
     def results(data):
-        panel = DosagePanel.of_dosages(data, np.arange(len(data)) % 2 > 0, zeros)
+        panel = dosage_panel(data, np.arange(len(data)) % 2 > 0)
         scores, squares = panel.project(weights), panel.project(weights, squared=True)
         moments = panel.moments.called, panel.moments.frequency, panel.moments.variance
         return *moments, scores, squares, panel.back_project(scores), panel.standardized()
@@ -181,11 +191,24 @@ def test_a_row_of_weights_gives_the_same_bits_among_many_as_alone(variants, samp
     weights = rng.normal(size=(35, variants))
     together = panel.project(weights)
     np.testing.assert_array_equal(together, [panel.project(row[None])[0] for row in weights])
-    dosages = np.where(calls[:variants] < 0, np.nan, calls[:variants])
-    centred = np.nan_to_num(dosages - np.nanmean(dosages, axis=1, keepdims=True))
-    standardized = centred / centred.std(axis=1, ddof=1, keepdims=True)
+    standardized = standardize(np.where(calls[:variants] < 0, np.nan, calls[:variants]))
     np.testing.assert_allclose(together, weights @ standardized, atol=1e-11)
     scores = rng.normal(size=(14, samples))
     together = panel.back_project(scores)
     np.testing.assert_array_equal(together, [panel.back_project(row[None])[0] for row in scores])
     np.testing.assert_allclose(together, scores @ standardized.T, atol=1e-10)
+
+
+@pytest.mark.parametrize(("variants", "samples"), [(1, 3), (7, 2051), (12, 1024)])
+@pytest.mark.parametrize("rows", [1, 5, 19])
+def test_dosages_of_any_shape_give_the_dense_products(variants, samples, rows):
+    rng = np.random.default_rng(variants)
+    dosages = rng.uniform(0, 2, (variants, samples)).astype(np.float32).astype(float)
+    dosages[:, 2:][rng.random((variants, samples - 2)) < 0.05] = np.nan
+    floats = np.nan_to_num(dosages, nan=-9).astype(np.float32)
+    panel, standardized = dosage_panel(floats, np.zeros(variants, bool)), standardize(dosages)
+    weights, scores = rng.normal(size=(rows, variants)), rng.normal(size=(rows, samples))
+    np.testing.assert_allclose(panel.project(weights), weights @ standardized, atol=1e-11)
+    np.testing.assert_allclose(panel.project(weights, True), weights @ standardized**2, atol=1e-11)
+    np.testing.assert_allclose(panel.back_project(scores), scores @ standardized.T, atol=1e-10)
+    np.testing.assert_allclose(panel.standardized(dtype=np.float64), standardized, atol=1e-11)

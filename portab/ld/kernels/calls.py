@@ -22,16 +22,21 @@ _BACK_SPACE = 1 + 33 + 4 * 256  # vectors for zeros, for pairs and for four tabl
 
 
 @inlined
-def _aligned(rows: int) -> Floats:
-    """[rows, 4], placed so that no row straddles two cache lines."""
-    space = np.zeros(4 * rows + 8)
+def _aligned(size: int) -> Floats:
+    """Zeros that begin a cache line, so that no vector straddles two."""
+    space = np.zeros(size + 8)
     start = (64 - space.ctypes.data % 64) % 64 // 8
-    return space[start : start + 4 * rows].reshape(rows, 4)
+    return space[start : start + size]
 
 
 @inlined
-def _aligned_wide(rows: int) -> Floats:
-    return _aligned(2 * rows).reshape(rows, 2, 4)
+def _vectors(count: int) -> Floats:
+    return _aligned(4 * count).reshape(count, 4)
+
+
+@inlined
+def wide_vectors(count: int) -> Floats:
+    return _aligned(8 * count).reshape(count, 2, 4)
 
 
 @inlined
@@ -191,7 +196,7 @@ def project_codes(
 
     A table of the 256 sums that a byte can stand for turns 16 multiplications into one addition.
     """
-    space = _aligned(_SPACE + min(2 * _TILE, codes.shape[1]))
+    space = _vectors(_SPACE + min(2 * _TILE, codes.shape[1]))
     _project(codes, mean, scale, squared, weights, out, space)
 
 
@@ -199,7 +204,7 @@ def project_codes(
 def project_codes_wide(
     codes: Array, mean: Floats, scale: Floats, squared: bool, weights: Floats, out: Floats
 ) -> None:
-    space = _aligned_wide(_SPACE + min(_TILE, codes.shape[1]))
+    space = wide_vectors(_SPACE + min(_TILE, codes.shape[1]))
     _project(codes, mean, scale, squared, weights, out, space)
 
 
@@ -260,14 +265,14 @@ def back_project_codes(
     codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
 ) -> None:
     """Fill `out` [k, variants] with the sums over samples, weighted by `scores` [k, samples]."""
-    _back_project(codes, mean, scale, scores, out, _aligned(_BACK_SPACE + codes.shape[1]))
+    _back_project(codes, mean, scale, scores, out, _vectors(_BACK_SPACE + codes.shape[1]))
 
 
 @kernel
 def back_project_codes_wide(
     codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
 ) -> None:
-    _back_project(codes, mean, scale, scores, out, _aligned_wide(_BACK_SPACE + codes.shape[1]))
+    _back_project(codes, mean, scale, scores, out, wide_vectors(_BACK_SPACE + codes.shape[1]))
 
 
 @kernel

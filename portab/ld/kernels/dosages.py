@@ -1,6 +1,6 @@
 """Loops over dosages [variants, samples]: float32, or whole numbers of steps as uint16.
 
-`missing` is the value, of the same type, that stands for no call.
+`missing` is the value that stands for no call. It pads a panel's columns to a multiple of 8.
 """
 
 from typing import Any
@@ -9,41 +9,57 @@ import numpy as np
 
 from portab.arrays import Array, Floats
 from portab.jit import inlined, kernel, kernel_by_dtype
-from portab.ld.kernels.calls import first_of_run
+from portab.ld.kernels.calls import first_of_run, wide_vectors
+from portab.ld.kernels.vectors import (
+    load,
+    multiply,
+    multiply_add,
+    prefetch,
+    repeat,
+    store,
+    subtract,
+    widen,
+    zero_where_equal,
+)
 
-_TILE = 4000  # samples, whose four lanes stay in the cache
+_TILE = 128  # vectors of eight samples, whose lanes stay in the fastest cache
 
 
 @kernel
-def to_steps(dosages: Array, per_allele: int, missing: Any, out: Array) -> bool:
+def to_steps(dosages: Array, per_allele: int, missing: int, out: Array) -> bool:
     """Fill `out` from float32, which is negative if missing. Returns whether that lost nothing."""
-    rounded, factor = 0, np.float32(per_allele)
+    is_exact, factor, no_call = True, np.float32(per_allele), np.float32(missing)
     for variant in range(len(dosages)):
         row, steps = dosages[variant], out[variant]
         for at in range(len(row)):
             scaled = row[at] * factor
-            whole = np.int32(scaled)
-            rounded |= (np.float32(whole) != scaled) | (whole >= missing)
-            steps[at] = whole if whole >= 0 else missing
-    return not rounded
+            is_exact &= (np.float32(np.int32(scaled)) == scaled) & (scaled < no_call)
+            steps[at] = np.int32(scaled if scaled >= 0 else no_call)
+    return is_exact
 
 
 @kernel_by_dtype
 def gather(dosages: Array, columns: Array, out: Array) -> None:
-    """Copy some columns of `dosages`."""
+    """Copy some columns of `dosages` to the first ones of `out`."""
     first = first_of_run(columns)
     for variant in range(len(dosages)):
         row, chosen = dosages[variant, max(first, 0) :], out[variant]
         if first >= 0:
-            for at in range(len(chosen)):
+            for at in range(len(columns)):
                 chosen[at] = row[at]
         else:
-            for at in range(len(chosen)):
+            for at in range(len(columns)):
                 chosen[at] = row[columns[at]]
 
 
+@inlined
+def _centred(dosage: Any, missing: float, mean: float) -> Any:
+    value = np.float64(dosage)  # compared in its own type, it would need a mask of another width
+    return value - mean if value != missing else 0.0
+
+
 @kernel_by_dtype
-def dosage_moments(dosages: Array, missing: Any, out: Floats) -> None:
+def dosage_moments(dosages: Array, missing: float, out: Floats) -> None:
     """Fill `out` [3, variants] with the number called, the mean and the sum of squares about it."""
     for variant in range(len(dosages)):
         row, first = dosages[variant], 0
@@ -52,8 +68,8 @@ def dosage_moments(dosages: Array, missing: Any, out: Floats) -> None:
         # Measured from one of its own values, a constant row has a variance of exactly 0.
         origin, called, total, squares = np.float64(row[first]), 0, 0.0, 0.0
         for at in range(len(row)):
-            value = np.float64(row[at]) - origin if row[at] != missing else 0.0
-            called += row[at] != missing
+            value = _centred(row[at], missing, origin)
+            called += np.float64(row[at]) != missing
             total += value
             squares += value * value
         out[0, variant] = called
@@ -62,23 +78,15 @@ def dosage_moments(dosages: Array, missing: Any, out: Floats) -> None:
 
 
 @inlined
-def _centred(dosage: Any, missing: Any, mean: float) -> Any:
-    return np.float64(dosage) - mean if dosage != missing else 0.0
+def _eight_centred(dosages: Array, place: int, missing: Any, mean: float) -> Any:
+    values = widen(dosages, place)
+    return zero_where_equal(subtract(values, repeat(mean)), values, repeat(missing))
 
 
 @inlined
-def _four(values: Array, first: int) -> Any:
+def _four(first: int, count: int) -> Any:
     """Past the end, the last one stands in."""
-    last = len(values) - 1
-    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    return values[first], values[second], values[third], values[fourth]
-
-
-@inlined
-def _dot(weights: Any, values: Any) -> Any:
-    """Of two fours."""
-    first_half = weights[0] * values[0] + weights[1] * values[1]
-    return first_half + weights[2] * values[2] + weights[3] * values[3]
+    return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
 
 
 @kernel_by_dtype
@@ -86,64 +94,69 @@ def project_dosages(
     dosages: Array,
     mean: Floats,
     scale: Floats,
-    missing: Any,
+    missing: float,
     squared: bool,
     weights: Floats,
     out: Floats,
 ) -> None:
-    """As `project_codes`. Each step takes four variants to all four lanes."""
-    count, samples = dosages.shape
-    scaled = np.zeros((4, count + 3))
-    for lane in range(len(weights)):
+    """As `project_codes`. Each step takes eight samples of four variants to every lane."""
+    count, width, lanes = len(dosages), dosages.shape[1] // 8, len(weights)
+    scaled, sums = np.zeros((-(-count // 4), lanes, 4)), wide_vectors(lanes * _TILE)
+    for lane in range(lanes):
         for j in range(count):
-            scaled[lane, j] = weights[lane, j] * scale[j] * (scale[j] if squared else 1.0)
-    # In one array, the compiler can see that the lanes do not overlap.
-    sums = np.empty(4 * _TILE)
-    for start in range(0, samples, _TILE):
+            scaled[j // 4, lane, j % 4] = weights[lane, j] * scale[j] ** (1 + squared)
+    for start in range(0, width, _TILE):
         sums[:] = 0
-        width = min(_TILE, samples - start)
-        for j in range(0, count, 4):
-            rows, means = _four(dosages, j), _four(mean, j)
-            a, b, c, d = rows[0][start:], rows[1][start:], rows[2][start:], rows[3][start:]
-            w0, w1 = _four(scaled[0], j), _four(scaled[1], j)
-            w2, w3 = _four(scaled[2], j), _four(scaled[3], j)
-            for at in range(width):
-                z0, z1 = _centred(a[at], missing, means[0]), _centred(b[at], missing, means[1])
-                z2, z3 = _centred(c[at], missing, means[2]), _centred(d[at], missing, means[3])
-                z = (z0 * z0, z1 * z1, z2 * z2, z3 * z3) if squared else (z0, z1, z2, z3)
-                sums[at] += _dot(w0, z)
-                sums[_TILE + at] += _dot(w1, z)
-                sums[2 * _TILE + at] += _dot(w2, z)
-                sums[3 * _TILE + at] += _dot(w3, z)
-        for lane in range(len(out)):
-            for at in range(width):
-                out[lane, start + at] = sums[lane * _TILE + at]
+        for first in range(0, count, 4):
+            a, b, c, d = _four(first, count)
+            means = mean[a], mean[b], mean[c], mean[d]
+            w = scaled[first // 4]
+            for at in range(min(_TILE, width - start)):
+                # The processor does not foresee the next four rows. Two steps share a cache line.
+                prefetch(dosages, (first + 4 + at % 2) * width + start + at)
+                prefetch(dosages, (first + 6 + at % 2) * width + start + at)
+                z0 = _eight_centred(dosages, a * width + start + at, missing, means[0])
+                z1 = _eight_centred(dosages, b * width + start + at, missing, means[1])
+                z2 = _eight_centred(dosages, c * width + start + at, missing, means[2])
+                z3 = _eight_centred(dosages, d * width + start + at, missing, means[3])
+                if squared:
+                    z0, z1 = multiply(z0, z0), multiply(z1, z1)
+                    z2, z3 = multiply(z2, z2), multiply(z3, z3)
+                for lane in range(lanes):
+                    total = multiply_add(z0, repeat(w[lane, 0]), load(sums, at * lanes + lane))
+                    total = multiply_add(z1, repeat(w[lane, 1]), total)
+                    total = multiply_add(z2, repeat(w[lane, 2]), total)
+                    store(sums, at * lanes + lane, multiply_add(z3, repeat(w[lane, 3]), total))
+        by_lane = sums.reshape(_TILE, lanes, 8)
+        for lane in range(lanes):
+            for at in range(min(8 * _TILE, out.shape[1] - 8 * start)):
+                out[lane, 8 * start + at] = by_lane[at // 8, lane, at % 8]
 
 
 @kernel_by_dtype
 def back_project_dosages(
-    dosages: Array, mean: Floats, scale: Floats, missing: Any, scores: Floats, out: Floats
+    dosages: Array, mean: Floats, scale: Floats, missing: float, scores: Floats, out: Floats
 ) -> None:
-    """As `back_project_codes`. Each step takes two variants to all four lanes."""
-    count, samples = dosages.shape
-    sums, lanes = np.zeros((4, count + 1)), _four(scores, 0)
-    for start in range(0, samples, _TILE):
-        a, b, c, d = lanes[0][start:], lanes[1][start:], lanes[2][start:], lanes[3][start:]
-        for j in range(0, count, 2):
-            k = min(j + 1, count - 1)
-            one, other = dosages[j, start : start + _TILE], dosages[k, start : start + _TILE]
-            one_mean, other_mean = mean[j], mean[k]
-            a0 = b0 = c0 = d0 = a1 = b1 = c1 = d1 = 0.0
-            for at in range(len(one)):
-                z0, z1 = (
-                    _centred(one[at], missing, one_mean),
-                    _centred(other[at], missing, other_mean),
-                )
-                a0, b0, c0, d0 = a0 + z0 * a[at], b0 + z0 * b[at], c0 + z0 * c[at], d0 + z0 * d[at]
-                a1, b1, c1, d1 = a1 + z1 * a[at], b1 + z1 * b[at], c1 + z1 * c[at], d1 + z1 * d[at]
-            for lane in range(4):
-                sums[lane, j] += (a0, b0, c0, d0)[lane]
-                sums[lane, j + 1] += (a1, b1, c1, d1)[lane]
+    """As `back_project_codes`. Each step takes eight samples of one variant to all four lanes."""
+    count, width = len(dosages), dosages.shape[1] // 8
+    tile, sums = wide_vectors(4 * _TILE), wide_vectors(4 * count)
+    by_lane = tile.reshape(_TILE, 4, 8)
+    for start in range(0, width, _TILE):
+        for lane in range(len(scores)):
+            for at in range(min(8 * _TILE, scores.shape[1] - 8 * start)):
+                by_lane[at // 8, lane, at % 8] = scores[lane, 8 * start + at]
+        for j in range(count):
+            a, b = load(sums, 4 * j), load(sums, 4 * j + 1)
+            c, d = load(sums, 4 * j + 2), load(sums, 4 * j + 3)
+            for at in range(min(_TILE, width - start)):
+                prefetch(dosages, (j + 4) * width + start + at)
+                z = _eight_centred(dosages, j * width + start + at, missing, mean[j])
+                a = multiply_add(z, load(tile, 4 * at), a)
+                b = multiply_add(z, load(tile, 4 * at + 1), b)
+                c = multiply_add(z, load(tile, 4 * at + 2), c)
+                d = multiply_add(z, load(tile, 4 * at + 3), d)
+            for lane, total in enumerate((a, b, c, d)):
+                store(sums, 4 * j + lane, total)
     for lane in range(len(out)):
         for j in range(count):
-            out[lane, j] = sums[lane, j] * scale[j]
+            out[lane, j] = sums[4 * j + lane].sum() * scale[j]

@@ -26,9 +26,9 @@ _DOUBLES, _WIDE, _WORDS = map(_Vector, ("portab_doubles", "portab_wide", "portab
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: _Vector) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.gep(builder.bitcast(data, kind.llvm.as_pointer()), [arguments[1]])
+    return builder.gep(builder.bitcast(data, vector.as_pointer()), [arguments[1]])
 
 
 def _load(typing: Any, array: Any, place: Any) -> Any:
@@ -36,25 +36,70 @@ def _load(typing: Any, array: Any, place: Any) -> Any:
     kind = _WORDS if array.dtype != types.float64 else _WIDE if array.ndim == 3 else _DOUBLES
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, kind), align=8)
+        return builder.load(_address(context, builder, signature, arguments, kind.llvm), align=8)
 
     return kind(array, types.intp), generate
 
 
 def _store(typing: Any, array: Any, place: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, value)
+        address = _address(context, builder, signature, arguments, value.llvm)
         builder.store(arguments[2], address, align=8)
 
     return types.void(array, types.intp, value), generate
 
 
-def _repeat(typing: Any, word: Any) -> Any:
+def _widen(typing: Any, array: Any, place: Any) -> Any:
+    """As `load`, for eight floats or unsigned integers, which become doubles."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        one = builder.insert_element(_WORDS.llvm(None), arguments[0], ir.IntType(32)(0))
+        narrow = ir.VectorType(context.get_data_type(array.dtype), 8)
+        values = builder.load(_address(context, builder, signature, arguments, narrow), align=1)
+        convert = builder.fpext if isinstance(array.dtype, types.Float) else builder.uitofp
+        return convert(values, _WIDE.llvm)
+
+    return _WIDE(array, types.intp), generate
+
+
+def _prefetch(typing: Any, array: Any, place: Any) -> Any:
+    """Ask for what `widen` will need from this place, which may lie outside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        narrow = ir.VectorType(context.get_data_type(array.dtype), 8)
+        address = _address(context, builder, signature, arguments, narrow)
+        to_read, into_second_cache, as_data = map(ir.IntType(32), (0, 2, 1))
+        given = [builder.bitcast(address, cgutils.voidptr_t), to_read, into_second_cache, as_data]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), given)
+
+    return types.void(array, types.intp), generate
+
+
+def _repeat(typing: Any, value: Any) -> Any:
+    """Eight times a word or a double."""
+    kind = _WIDE if value == types.float64 else _WORDS
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        one = builder.insert_element(kind.llvm(None), arguments[0], ir.IntType(32)(0))
         return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), 8)(None))
 
-    return _WORDS(types.uint64), generate
+    return kind(types.uint64 if kind == _WORDS else value), generate
+
+
+def _zero_where_equal(typing: Any, values: Any, one: Any, other: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        are_equal = builder.fcmp_ordered("==", *arguments[1:])
+        return builder.select(are_equal, values.llvm(None), arguments[0])
+
+    return values(values, values, values), generate
+
+
+def _multiply_add(typing: Any, one: Any, other: Any, total: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.fmul(*arguments[:2], flags=["contract"])
+        return builder.fadd(product, arguments[2], flags=["contract"])
+
+    return total(total, total, total), generate
 
 
 def _count_bits(typing: Any, words: Any) -> Any:
@@ -74,5 +119,8 @@ def _operation(instruction: str) -> Callable[..., Any]:
     return intrinsic(typed)  # type: ignore[no-any-return]
 
 
-load, store, repeat, count_bits = map(intrinsic, (_load, _store, _repeat, _count_bits))
-add, subtract, both, either, differ = map(_operation, ("add", "sub", "and_", "or_", "xor"))
+load, store, widen, prefetch, repeat = map(intrinsic, (_load, _store, _widen, _prefetch, _repeat))
+count_bits, multiply_add = map(intrinsic, (_count_bits, _multiply_add))
+zero_where_equal = intrinsic(_zero_where_equal)
+add, subtract, multiply = map(_operation, ("add", "sub", "mul"))
+both, either, differ = map(_operation, ("and_", "or_", "xor"))
