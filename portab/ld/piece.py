@@ -34,7 +34,7 @@ class Piece:
     def scales(self) -> Floats:
         return self.forms.scales([view.moments for view in self.views], self.usable, self.rules.hwe)
 
-    @cached_property
+    @property
     def _scaled(self) -> Floats:
         return self.scales * [vector[self.rows] for vector in self.forms.vectors]
 

@@ -24,7 +24,7 @@ from portab.ld.panels import (
 )
 from portab.ld.recycling import Recycler
 
-_PIECE_BYTES = 4 << 20  # of one read, so that it is still in the cache when it is packed
+_PIECE_BYTES = 2 << 20  # of one read, so that it is still in the cache when it is packed
 _scratch, _packed_scratch = Scratch(), Scratch()
 
 
