@@ -89,7 +89,9 @@ def test_a_block_of_many_tiles_holds_the_dense_matrix(
 
 @pytest.mark.parametrize("counting", [False, True])
 @pytest.mark.parametrize("copies", [1, 9])
-def test_both_ways_to_count_bits_give_the_dense_matrix(tmp_path, monkeypatch, counting, copies):
+def test_counting_bits_and_looking_up_give_the_dense_matrix(
+    tmp_path, monkeypatch, counting, copies
+):
     monkeypatch.setattr(kernels.matrices, "COUNTS_BITS_FAST", counting)
     case = Case.random(5, count=37, rare=True, missing=0.01)
     case.dosages[1] = np.vstack([case.dosages[1]] * copies + [case.dosages[0]])
@@ -97,6 +99,26 @@ def test_both_ways_to_count_bits_give_the_dense_matrix(tmp_path, monkeypatch, co
     dense = reference.describe(case.dosages[1]).correlation
     np.fill_diagonal(dense, 1)
     np.testing.assert_allclose(exported(store, tmp_path, block=0)[1], dense, atol=5e-7)
+
+
+@pytest.mark.parametrize("counting", [False, True])
+@pytest.mark.parametrize(("variants", "samples"), [(72, 33_024), (4200, 128)])
+def test_long_and_wide_blocks_give_the_dense_correlations(counting, variants, samples):
+    calls = np.random.default_rng(variants).integers(3, size=(variants, samples), dtype=np.int8)
+    calls[0, 1:], calls[1, 2:] = 0, 2  # the largest sum that a pair can have, nearly
+    calls[0, 0], calls[1, :2] = 1, 1
+    codes = np.empty((variants // 4, samples), np.uint8)
+    planes, rows = (
+        np.zeros((variants // 8, samples // 64, 2, 8), np.uint64),
+        np.zeros((72, variants)),
+    )
+    kernels.calls.pack(calls, codes)
+    kernels.matrices.bit_planes(codes.view(np.uint64), variants, planes)
+    mean, scale = calls.mean(axis=1), 1 / calls.std(axis=1, ddof=1)
+    kernels.matrices.correlate_planes(planes, mean, scale, samples, 0, counting, rows)
+    standardized = (calls - mean[:, None]) * scale[:, None]
+    dense = standardized[:72] @ standardized.T / (samples - 1)
+    np.testing.assert_allclose(rows, np.triu(dense, 1), atol=1e-10)
 
 
 def test_the_hardy_weinberg_statistic_is_pearsons(tmp_path):

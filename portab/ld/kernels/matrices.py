@@ -2,11 +2,11 @@
 
 Bit planes [variants / 8, words, 2 or 3, 8] hold a bit a sample: for "1 or missing", for "2" and, if
 there is a third plane, for "missing". Eight variants lie side by side, so one vector serves eight
-pairs. Words come in multiples of `WORDS_AT_ONCE`, and the padding is 0.
+pairs. The padding is 0.
 
 With x = dosage - 1, or 0 if missing, 1 - x x' is 0, 1 or 2. Such a digit is two bits: `one`, and
-`two`, which counts only where `one` is clear. Most processors count a vector's bits slowly, so
-digits are first added as in a circuit (Demenkov et al. 2010, Inf. Process. Lett. 110:264).
+`two`, which counts only where `one` is clear. Where one instruction counts a vector's bits, that
+sums the digits; elsewhere the tables of `digits` do.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 
 from portab.arrays import Array, Floats, Indices
 from portab.jit import compiles_for, inlined, kernel
+from portab.ld.kernels.digits import BAND, sum_by_tables
 from portab.ld.kernels.vectors import (
     add,
     both,
@@ -28,9 +29,7 @@ from portab.ld.kernels.vectors import (
 )
 
 _BYTES = np.uint64(0x0101010101010101)
-WORDS_AT_ONCE = 4
 COUNTS_BITS_FAST = compiles_for("avx512vpopcntdq")
-_BAND = 32  # rows that stay in the cache
 
 
 @kernel
@@ -71,55 +70,6 @@ def _digit(rows: Array, lane: int, columns: Array, at: int) -> Any:
 
 
 @inlined
-def _add_digit(bit: Any, digit: Any) -> Any:
-    """The low bit of the sum, and the carry."""
-    one, two = digit
-    low = differ(bit, one)
-    return low, differ(low, either(one, differ(two, bit)))
-
-
-@inlined
-def _add_digits(bit: Any, first: Any, second: Any) -> Any:
-    """The low bit of the sum, and the carry as a digit."""
-    low, carry = _add_digit(bit, first)
-    one, two = second
-    carries_differ = differ(differ(carry, low), _without(differ(two, low), one))
-    return differ(low, one), (carries_differ, carry)
-
-
-@inlined
-def _add_words(counter: Any, rows: Array, lane: int, columns: Array, at: int) -> Any:
-    """Add four words of digits to a counter: bits worth 1, 2 and 4, and a number of eights."""
-    ones, twos, fours, eights = counter
-    first, second = _digit(rows, lane, columns, at), _digit(rows, lane, columns, at + 1)
-    ones, first_carry = _add_digits(ones, first, second)
-    first, second = _digit(rows, lane, columns, at + 2), _digit(rows, lane, columns, at + 3)
-    ones, second_carry = _add_digits(ones, first, second)
-    twos, carry = _add_digits(twos, first_carry, second_carry)
-    fours, overflow = _add_digit(fours, carry)
-    return ones, twos, fours, add(eights, count_bits(overflow))
-
-
-@inlined
-def _total(counter: Any) -> Any:
-    ones, twos, fours, total = counter
-    total = add(add(total, total), count_bits(fours))
-    total = add(add(total, total), count_bits(twos))
-    return add(add(total, total), count_bits(ones))
-
-
-@inlined
-def _sum_in_circuit(rows: Array, lane: int, columns: Array) -> Any:
-    """The sums of 1 - x x' of two variants of one group with the eight of another."""
-    zero = repeat(np.uint64(0))
-    first = second = (zero, zero, zero, zero)
-    for at in range(0, len(columns), WORDS_AT_ONCE):
-        first = _add_words(first, rows, lane, columns, at)
-        second = _add_words(second, rows, lane + 1, columns, at)
-    return _total(first), _total(second)
-
-
-@inlined
 def _count_digit(total: Any, digit: Any) -> Any:
     one, two = digit
     twos = count_bits(_without(two, one))
@@ -128,7 +78,7 @@ def _count_digit(total: Any, digit: Any) -> Any:
 
 @inlined
 def _sum_by_counting(rows: Array, lane: int, columns: Array) -> Any:
-    """As `_sum_in_circuit` for four variants: faster where one instruction counts the bits."""
+    """The sums of 1 - x x' of four variants of one group with the eight of another."""
     a = b = c = d = repeat(np.uint64(0))
     for at in range(len(columns)):
         a = _count_digit(a, _digit(rows, lane, columns, at))
@@ -171,20 +121,18 @@ def correlate_planes(
     """
     stop = start + len(out)
     any_missing, groups = planes.shape[2] == 3, len(planes)
-    sums, centres = np.empty((4, _BAND, 8 * groups), np.int64), mean - 1
-    for band in range(start, stop, _BAND):
-        end = min(band + _BAND, stop)
+    sums, centres = np.empty((4, BAND, 8 * groups), np.int64), mean - 1
+    for band in range(start, stop, BAND):
+        end = min(band + BAND, stop)
+        if not counting:
+            sum_by_tables(planes, band, sums[0])
         for group in range(band // 8, groups):
             columns = planes[group]
-            for i in range(band, end, 4):
-                rows, lane = planes[i // 8], i % 8
-                if counting:
-                    four = _sum_by_counting(rows, lane, columns)
-                else:
-                    two = _sum_in_circuit(rows, lane, columns)
-                    four = two + _sum_in_circuit(rows, lane + 2, columns)
-                for offset in range(4):
-                    store(sums, (i + offset - band) * groups + group, four[offset])
+            if counting:
+                for i in range(band, end, 4):
+                    four = _sum_by_counting(planes[i // 8], i % 8, columns)
+                    for offset in range(4):
+                        store(sums, (i + offset - band) * groups + group, four[offset])
             if any_missing:
                 for i in range(band, end):
                     place = (i - band) * groups + group

@@ -62,7 +62,7 @@ def _widen(typing: Any, array: Any, place: Any) -> Any:
 
 
 def _prefetch(typing: Any, array: Any, place: Any) -> Any:
-    """Ask for what `widen` will need from this place, which may lie outside the array."""
+    """Ask ahead for eight items. Their place, in eights, may lie outside the array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         narrow = ir.VectorType(context.get_data_type(array.dtype), 8)
@@ -123,4 +123,4 @@ load, store, widen, prefetch, repeat = map(intrinsic, (_load, _store, _widen, _p
 count_bits, multiply_add = map(intrinsic, (_count_bits, _multiply_add))
 zero_where_equal = intrinsic(_zero_where_equal)
 add, subtract, multiply = map(_operation, ("add", "sub", "mul"))
-both, either, differ = map(_operation, ("and_", "or_", "xor"))
+both, either, differ, shift_down = map(_operation, ("and_", "or_", "xor", "lshr"))

@@ -34,8 +34,7 @@ class _Correlator:
         self._expanded: Floats | None = None
         if isinstance(raw, CallPanel):
             planes = 2 if (raw.moments.called == raw.samples).all() else 3
-            step = kernels.matrices.WORDS_AT_ONCE
-            shape = (-(-self._size // 8), -(-raw.samples // (64 * step)) * step, planes, 8)
+            shape = (-(-self._size // 8), -(-raw.samples // 64), planes, 8)
             self._planes = np.zeros(shape, np.uint64)
             kernels.matrices.bit_planes(raw.data.view(np.uint64), self._size, self._planes)
         elif 8 * self._size * raw.samples <= _EXPANDED_BYTES:
