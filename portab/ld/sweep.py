@@ -1,6 +1,7 @@
 """The pass over genotypes: block by block, in stretches that threads take in any order."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,14 +12,11 @@ from portab.ld.batch import Batch, View
 from portab.ld.forms import Forms, Rules, counterfactual_values, sample_products, with_own_value
 from portab.ld.moments import MomentTable
 from portab.ld.narrow import within_blocks
+from portab.ld.pace import Pace, stretch_length
 from portab.ld.piece import Piece
 from portab.ld.population import Population, read_panels
 from portab.parallel import Workers
 
-STRETCH_BYTES = 16 << 20
-STRETCH_VARIANTS = (64, 8192)
-_MOST_LONGER, _TASKS_A_STEP = 3, 32
-KEPT_BYTES = 320 << 20  # panels held for the second pass; the rest are read again
 NARROW_VARIANTS = 128  # blocks up to this size are measured together, if enough are in a row
 NARROW_BLOCKS = 4
 _NARROW_STRETCH = 1024  # whose standardized genotypes stay in the cache
@@ -144,10 +142,8 @@ class _Pass:
         }
         self._sweeps = [sweep for sweep, tasks in jobs for _ in tasks]
         self._tasks = [task for _, tasks in jobs for task in tasks]
-        # Every task hands back values for each sample after each stretch, so many want it longer.
-        longer = min(_MOST_LONGER, 1 + len(self._tasks) // _TASKS_A_STEP)
-        size = longer * STRETCH_BYTES // max(1.0, sum(p.bytes_per_variant for p in self._moments))
-        self._stretch = max(1, int(np.clip(size, *STRETCH_VARIANTS)))
+        self._variant_bytes = sum(population.bytes_per_variant for population in self._moments)
+        self._stretch = stretch_length(self._variant_bytes, len(self._tasks))
 
     def describe(self, variables: Indices) -> Survey:
         spans = self._spans(variables)
@@ -165,21 +161,16 @@ class _Pass:
         complete = (t.forms.variables for t in self._tasks if len(t.forms.variables) == total)
         variables = next(complete, None)  # usually one task has them all, which spares a copy
         spans = self._spans(np.flatnonzero(needed) if variables is None else variables)
-        # Blocks are steered from threads of their own, so that the workers never wait at the end
-        # of one. Few large blocks need few of them.
-        stretches = max(1.0, total / max(1, len(spans)) / self._stretch)
-        at_once = min(threads, int(threads / stretches) + 2)
-        if stretches * STRETCH_BYTES > KEPT_BYTES:
-            at_once = 1  # reading more of each block twice would cost more than that wait
-        ahead, budget, done = -(-threads // at_once) + 1, KEPT_BYTES // at_once, 0
+        mean_block, done = total / max(1, len(spans)), 0
+        pace = Pace.of(threads, mean_block / self._stretch, mean_block * self._variant_bytes)
 
         def measure(span: _Span) -> dict[int, BlockSums]:
             if span.is_narrow:
                 return self._workers.submit(self._narrow_blocks, span.variables).result()
-            return self._block(span.variables, ahead, budget)
+            return self._block(span.variables, pace)
 
-        with Workers(at_once) as steering:
-            for span, sums in zip(spans, steering.map(measure, spans, at_once), strict=True):
+        with Workers(pace.at_once) as steering:
+            for span, sums in zip(spans, steering.map(measure, spans, pace.at_once), strict=True):
                 done += len(span.variables)
                 self._workers.report(step, done, int(total))
                 for number in sorted(sums):
@@ -234,7 +225,7 @@ class _Pass:
                         piece.add_influence(batch, pulls, products)
         return sums
 
-    def _block(self, block: Indices, ahead: int, budget: int) -> dict[int, BlockSums]:
+    def _block(self, block: Indices, pace: Pace) -> dict[int, BlockSums]:
         def first_pass(variables: Indices) -> list[tuple[int, Piece, Floats, list[Floats]]]:
             with Batch() as batch:
                 return [
@@ -246,29 +237,30 @@ class _Pass:
         sums: dict[int, BlockSums] = {}
         rows: dict[int, list[Indices]] = {}
         kept: list[dict[int, Piece] | None] = []
-        with_usable = set()
-        for results in self._workers.map(first_pass, stretches, ahead):
-            for number, piece, diagonal, scores in results:
-                rows.setdefault(number, []).append(piece.rows)
-                if piece.usable.any():
-                    with_usable.add(number)
-                if number in sums:
-                    sums[number].values += diagonal
-                    _add_to(sums[number].scores, scores)
-                else:
-                    survey = self._surveys[self._sweeps[number]]
-                    sums[number] = BlockSums(piece.rows, _ONE_BLOCK, diagonal, scores, survey)
-            pieces = {number: piece for number, piece, *_ in results if piece.forms.pulls}
-            panels = {view.panel for piece in pieces.values() for view in piece.views}
-            budget -= sum(panel.nbytes for panel in panels)
-            kept.append(pieces if budget >= 0 else None)
+        with_usable, budget = set(), pace.kept_bytes
+        with closing(pace.in_turn(stretches)) as in_turn:
+            for results in self._workers.map(first_pass, in_turn, pace.ahead):
+                for number, piece, diagonal, scores in results:
+                    rows.setdefault(number, []).append(piece.rows)
+                    if piece.usable.any():
+                        with_usable.add(number)
+                    if number in sums:
+                        sums[number].values += diagonal
+                        _add_to(sums[number].scores, scores)
+                    else:
+                        survey = self._surveys[self._sweeps[number]]
+                        sums[number] = BlockSums(piece.rows, _ONE_BLOCK, diagonal, scores, survey)
+                pieces = {number: piece for number, piece, *_ in results if piece.forms.pulls}
+                panels = {view.panel for piece in pieces.values() for view in piece.views}
+                budget -= sum(panel.nbytes for panel in panels)
+                kept.append(pieces if budget >= 0 else None)
 
         sums = {number: sums[number] for number in with_usable}
         for number, block_sums in sums.items():
             block_sums.rows = np.concatenate(rows[number])
         duals = self._workers.submit(self._finish, block, sums).result()
         if duals:
-            self._second_pass(stretches, kept, sums, duals, ahead)
+            self._second_pass(stretches, kept, sums, duals, pace.ahead)
         return sums
 
     def _finish(self, block: Indices, sums: dict[int, BlockSums]) -> dict[int, list[Floats]]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import portab
-from portab.ld import population, sweep
+from portab.ld import pace, population
 from tests import reference
 from tests.support import estimates
 from tests.support.cases import Case, assert_close, write_rows
@@ -74,8 +74,8 @@ def test_chunks_and_threads_change_nothing(tmp_path, monkeypatch, imputed):
     case = Case.random(1, count=300, rare=True, missing=0.01, imputed=imputed)
     files = case.write(tmp_path) | {"variance": "empirical"}
     whole = portab.decompose(**files, threads=1)
-    monkeypatch.setattr(sweep, "STRETCH_VARIANTS", (7, 7))
-    monkeypatch.setattr(sweep, "KEPT_BYTES", 30_000)
+    monkeypatch.setattr(pace, "STRETCH_VARIANTS", (7, 7))
+    monkeypatch.setattr(pace, "KEPT_BYTES", 30_000)
     monkeypatch.setattr(population, "_PIECE_BYTES", 1)
     cut = [portab.decompose(**files, threads=threads) for threads in (1, 2, 5)]
     assert cut[0].to_tsv() == cut[1].to_tsv() == cut[2].to_tsv()

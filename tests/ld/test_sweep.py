@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from portab.ld import kernels, sweep
+from portab.ld import kernels, pace, sweep
 from portab.ld.borrowing import borrows, counterfactual_correlations
 from portab.ld.forms import D_OF_COUNTERFACTUAL, Entry, Forms, Rules
 from portab.ld.panels import MISSING_STEPS, STEPS, CallPanel, DosagePanel, empty_codes
@@ -158,6 +158,20 @@ def test_targets_share_the_work_of_their_source(monkeypatch):
 
     monkeypatch.setattr(DosagePanel, "project", counting)
     assert 0 < rows_projected([target]) == rows_projected([target, InMemory(target.dosages)])
+
+
+def test_large_blocks_take_turns_and_an_error_ends_the_pass(monkeypatch):
+    populations, forms, labels = populations_of(3), forms_of(3), EVERY // 16
+    expected = measured(populations, forms, labels)
+    monkeypatch.setattr(pace, "STRETCH_VARIANTS", (2, 2))
+    monkeypatch.setattr(pace, "KEPT_BYTES", 0)
+    with Workers(2) as workers:
+        blocks, in_turns = [], Sweep(populations, labels, Rules(), workers)
+        in_turns.run([Task(forms, blocks.append)], "")
+        assert_same(blocks, expected)
+        populations[0].dosages = populations[0].dosages[:, :3]
+        with pytest.raises(IndexError):
+            in_turns.run([Task(forms, blocks.append)], "")
 
 
 def test_dosages_in_steps_give_what_they_give_as_floats():
