@@ -1,4 +1,7 @@
-"""Print the seconds of a second call of the API: `api_call.py COMMAND ARGUMENTS_AS_JSON`."""
+"""Print the seconds of a second call of the API: `api_call.py COMMAND ARGUMENTS`.
+
+ARGUMENTS is a JSON pair of the positional and the keyword arguments.
+"""
 
 import json
 import sys
@@ -8,10 +11,10 @@ import portab
 
 
 def main(command, arguments):
-    function, options = getattr(portab, command), json.loads(arguments)
-    function(**options)
+    function, (operands, options) = getattr(portab, command), json.loads(arguments)
+    function(*operands, **options)
     start = time.perf_counter()
-    function(**options)
+    function(*operands, **options)
     print(time.perf_counter() - start)
 
 
