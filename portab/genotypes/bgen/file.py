@@ -8,7 +8,7 @@ import deflate
 import numpy as np
 import pyarrow as pa
 
-from portab.arrays import Array, Indices
+from portab.arrays import Array, Indices, runs
 from portab.errors import InputError
 from portab.files.id_set import IdSet
 from portab.files.reading import damaged, opened
@@ -24,6 +24,10 @@ _DAMAGE: Any = (deflate.DeflateError, ValueError, OSError, pa.ArrowException)
 _SUFFIX = ".bgen"
 _MOST_DOUBT = 0.1  # how far from a whole number a dosage still gives a hard call, as in PLINK 2
 _MOST_PROBABILITY_BYTES = 4
+_MOST_GAP = 4096  # bytes between two records of one read
+_CALLS_AT_ONCE = 1 << 18
+
+Inflated = bytearray | memoryview
 
 
 class BgenFile:
@@ -94,24 +98,32 @@ class BgenFile:
         self._subset = None if len(decoding.samples) == len(self.samples.ids) else decoding.samples
         return records
 
-    def _inflated(self, rows: Indices) -> Iterator[Array]:
+    def _stored(self, rows: Indices) -> Iterator[memoryview]:
+        """Neighbouring records are read at once."""
+        starts, ends = self._starts[rows], self._ends[rows]
+        gaps = starts - np.roll(ends, 1)
         with opened(self.path) as file:
-            for row in rows.tolist():
-                start, end = self._starts[row], self._ends[row]
-                data = os.pread(file.fileno(), end - start, start)
-                yield np.frombuffer(self._inflate(data, row), np.uint8)
+            for run in runs(np.cumsum((gaps < 0) | (gaps > _MOST_GAP))):
+                first = starts[run.start]
+                data = memoryview(os.pread(file.fileno(), ends[run.stop - 1] - first, first))
+                for start, end in (np.column_stack([starts[run], ends[run]]) - first).tolist():
+                    yield data[start:end]
 
-    def _inflate(self, data: bytes, row: int) -> bytearray:
+    def _inflated(self, rows: Indices) -> Iterator[Inflated]:
+        per_sample = 1 + _MOST_PROBABILITY_BYTES * (self._alts[rows].astype(np.int64) + 2) ** 2
+        limits = 10 + per_sample * self._header.samples
+        return map(self._inflate, self._stored(rows), rows.tolist(), limits.tolist())
+
+    def _inflate(self, data: memoryview, row: int, limit: int) -> Inflated:
         if self._header.compression == UNCOMPRESSED:
-            return bytearray(data)
-        size, packed = int.from_bytes(data[:4], "little"), memoryview(data)[4:]
-        per_sample = 1 + _MOST_PROBABILITY_BYTES * (self._alts[row] + 2) ** 2
-        if size > 10 + per_sample * self._header.samples:
+            return data
+        size, packed = int.from_bytes(data[:4], "little"), data[4:]
+        if size > limit:
             raise self._refusal(row)
         try:
             if self._header.compression == ZLIB:
                 return deflate.zlib_decompress(packed, size)  # a quarter faster than isal
-            return bytearray(pa.decompress(packed, size, "zstd"))
+            return memoryview(pa.decompress(packed, size, "zstd"))
         except _DAMAGE:
             raise self._refusal(row) from None
 
@@ -122,26 +134,34 @@ class BgenFile:
         )
 
     def read(self, rows: Indices, out: Array) -> None:
-        from portab.genotypes.bgen import kernels
-
+        # Small records go in batches, or threads would spend their time passing the GIL around.
+        step = max(1, _CALLS_AT_ONCE // self._header.samples)
         direct = self._subset is None and out.dtype == np.float32
-        spare = np.empty(0 if direct else self._header.samples, np.float32)
-        for row, record, own in zip(rows.tolist(), self._inflated(rows), out, strict=True):
-            dosages = own if direct else spare
-            # A record with one allele is listed with an ALT that nobody carries.
-            alleles = 1 if record[4:6].tobytes() == b"\1\0" else self._alts[row] + 1
-            if not kernels.decode(record, int(alleles), self._alleles[row], dosages):
-                raise self._refusal(row)
+        spare = np.empty((0 if direct else step, self._header.samples), np.float32)
+        for start in range(0, len(rows), step):
+            own = out[start : start + step]
+            dosages = own if direct else spare[: len(own)]
+            self._decode(rows[start : start + step], dosages)
             if not direct:
-                dosages = dosages if self._subset is None else dosages[self._subset]
+                dosages = dosages if self._subset is None else dosages.take(self._subset, axis=1)
                 own[:] = dosages if out.dtype == np.float32 else _hard_calls(dosages)
+
+    def _decode(self, rows: Indices, out: Array) -> None:
+        from portab.genotypes.bgen.kernels import decode
+
+        records = list(self._inflated(rows))
+        data, edges = bytearray().join(records), np.cumsum([0, *map(len, records)])
+        alts, alleles = (own[rows].astype(np.int64) for own in (self._alts, self._alleles))
+        decoded = decode(np.frombuffer(data, np.uint8), edges, alts, alleles, out)
+        if decoded < len(rows):
+            raise self._refusal(rows[decoded])
 
     def ploidies(self, rows: Indices) -> Indices:
         from portab.genotypes.bgen.kernels import PLOIDIES_AT
 
         counts = np.zeros((2, self._header.samples), np.int64)
         for record in self._inflated(rows):
-            flags = record[PLOIDIES_AT : PLOIDIES_AT + self._header.samples]
+            flags = np.frombuffer(record, np.uint8)[PLOIDIES_AT:][: self._header.samples]
             if len(flags) == self._header.samples and (flags == 1).any():
                 counts += [flags == 1, flags == 2]
         return counts if self._subset is None else counts[:, self._subset]

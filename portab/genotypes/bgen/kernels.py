@@ -6,7 +6,7 @@ with a top bit for missing, phased (1), bits (1), and then the probabilities, le
 
 import numpy as np
 
-from portab.arrays import Array
+from portab.arrays import Array, Indices
 from portab.genotypes.protocol import MISSING
 from portab.jit import inlined, kernel
 
@@ -69,8 +69,8 @@ def _any(
     return (place * bits + 7) // 8 == len(data)
 
 
-@kernel
-def decode(record: Array, alleles: int, allele: int, out: Array) -> bool:
+@inlined
+def _decode(record: Array, alleles: int, allele: int, out: Array) -> bool:
     """Fill float32 `out` with each sample's dosage of `allele`. Return whether all was well."""
     samples = len(out)
     start = PLOIDIES_AT + samples + 2
@@ -86,3 +86,15 @@ def decode(record: Array, alleles: int, allele: int, out: Array) -> bool:
     if usual and bits == 16 and _usual(data.copy().view(np.uint16), flags, phased, 0xFFFF, out):
         return True
     return _any(data, flags, phased, bits, alleles, allele, out)  # type: ignore[arg-type]
+
+
+@kernel
+def decode(data: Array, edges: Indices, alts: Indices, alleles: Indices, out: Array) -> int:
+    """A row of `out` from each record between `edges`. Returns how many were well in a row."""
+    for row in range(len(out)):
+        record = data[edges[row] : edges[row + 1]]
+        # A record with one allele is listed with an ALT that nobody carries.
+        is_lone = len(record) >= 6 and _bits(record, 2, 16) == 1
+        if not _decode(record, 1 if is_lone else alts[row] + 1, alleles[row], out[row]):
+            return row
+    return len(out)
