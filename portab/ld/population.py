@@ -137,17 +137,26 @@ def _read_calls(cohort: Cohort, counted: Counted, selections: list[Array]) -> li
 
 
 def _gathered(
-    cohort: Cohort, counted: Counted, selections: list[Array], memory: Recycler, dtype: type
-) -> list[Array] | None:
-    """None if the type cannot hold them exactly."""
-    widths = [DosagePanel.padded(len(columns)) for columns in selections]
-    dosages = [memory.empty((len(counted), width), dtype) for width in widths]
+    cohort: Cohort, counted: Counted, selections: list[Array], memory: Recycler, in_steps: bool
+) -> list[Array]:
+    """`in_steps` if that is exact: at half the size, more stay in the cache and in memory."""
+
+    def empty(dtype: type) -> list[Array]:
+        widths = (DosagePanel.padded(len(columns)) for columns in selections)
+        return [memory.empty((len(counted), width), dtype) for width in widths]
+
+    dosages = empty(np.uint16 if in_steps else np.float32)
     for rows, padded in _pieces(cohort, counted):
-        piece = padded[: len(dosages[0][rows])]
-        if dtype == np.uint16:
-            piece, floats = _packed_scratch.array(piece.shape, dtype), piece
-            if not kernels.dosages.to_steps(floats, STEPS, MISSING_STEPS, piece):
-                return None
+        piece = padded[: len(counted) - rows.start]
+        if in_steps:
+            steps = _packed_scratch.array(piece.shape, np.uint16)
+            if kernels.dosages.to_steps(piece, STEPS, MISSING_STEPS, steps):
+                piece = steps
+            elif rows.start:
+                return _gathered(cohort, counted, selections, memory, in_steps=False)
+            else:  # as for most formats, which need not be read again
+                dosages.clear()
+                dosages, in_steps = empty(np.float32), False
         for columns, own in zip(selections, dosages, strict=True):
             kernels.dosages.gather(piece, columns, own[rows])
     return dosages
@@ -156,9 +165,7 @@ def _gathered(
 def _read_dosages(
     cohort: Cohort, counted: Counted, selections: list[Array], memory: Recycler
 ) -> list[RawPanel]:
-    """In steps where that is exact: at half the size, more stay in the cache and in memory."""
-    job = cohort, counted, selections, memory
-    dosages = _gathered(*job, np.uint16) or _gathered(*job, np.float32) or []
+    dosages = _gathered(cohort, counted, selections, memory, in_steps=True)
     return [
         DosagePanel.of_dosages(
             own, len(columns), counted.ref, cohort.male_share(counted.variant, columns)
