@@ -81,7 +81,7 @@ def groups(keys: Array, among: Indices | None = None) -> list[Indices]:
 
 def repeated(keys: Array) -> Mask:
     """Which keys occur more than once."""
-    ordered = np.sort(keys, kind="stable")
+    ordered = np.sort(keys)
     return holds(ordered[1:][ordered[1:] == ordered[:-1]], keys)
 
 

@@ -113,14 +113,14 @@ def _columns(
         share = share_of_variance_used(facts.tables[role], sums.tables[role])
         return constant(f"{1 if share is None else share:.6g}", count)
 
-    ref_allele = study.variants.ref.take(variant)
+    ref_allele, loci = study.variants.ref.take(variant), study.loci(variables)
     build = study.selections[-1].origin.build or score.score.matches[-1].build
     columns = {
         "id": ids.take(variant),
         "effect_allele": pc.if_else(ref, ref_allele, alt_allele),
         "weight": score.weights[places] * sign + 0.0,
-        "chrom": chromosomes_of(study.loci(variables)),
-        "pos": positions_of(study.loci(variables)),
+        "chrom": chromosomes_of(loci),
+        "pos": positions_of(loci),
         "other_allele": pc.if_else(ref, alt_allele, ref_allele),
         "effect_is_ref": labels(["FALSE", "TRUE"], ref),
         "in_score": labels(["FALSE", "TRUE"], score.in_score[places]),
@@ -167,7 +167,6 @@ def _columns(
             columns[f"{role}_draw_{number}"] = draw[places] * sign
     for side, moments in zip(study.sides, measurement.moments, strict=True):
         frequency = moments.frequency[variables]
-        columns[f"{side}_frequency"] = np.where(sign < 0, 1 - frequency, frequency).astype(
-            np.float32
-        )
+        np.subtract(1, frequency, out=frequency, where=sign < 0)
+        columns[f"{side}_frequency"] = frequency.astype(np.float32)
     return columns

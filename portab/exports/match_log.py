@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from portab.align.parts import whole_of
-from portab.arrays import Array, Mask
+from portab.arrays import Array, Mask, as_index
 from portab.files.writing import Columns, Outputs, constant, labels, write_table
 from portab.genome import CHROMOSOME_NAMES, chromosomes_of, positions_of
 from portab.measure.accounts import CELLS, Account
@@ -68,8 +68,8 @@ def _one_for_each_row(table: EffectTable, accounts: Sequence[Account]) -> Iterat
     numbers = {located: number for number, located in enumerate(distinct)}
     for account in accounts:
         places = whole_of(account.located.table)[1]
-        own = 1 + (account.status != Status.NOT_IN_SCORE) + (account.status == Status.USED)
-        better = own > rank[places]
+        own = np.uint8(1) + (account.status != Status.NOT_IN_SCORE) + (account.status == Status.USED)
+        better = as_index(own > rank[places])
         places = places[better]
         rank[places], holder[places] = own[better], numbers[account.located]
         status[places], lacking[places] = account.status[better], account.lacking[better]
@@ -90,7 +90,9 @@ def _columns(study: Study, role: str, account: Account) -> Columns:
     located, sides = account.located, study.sides
     table, rows = located.table, located.table.rows
     loci = table.written_loci(located.matches[-1].is_harmonized)
-    files = np.repeat(np.arange(len(table.files)), [file.rows for file in table.files])
+    files = np.repeat(
+        np.arange(len(table.files), dtype=np.uint8), [file.rows for file in table.files]
+    )
     columns = {
         "input": constant(role, len(rows)),
         "file": labels((file.path for file in table.files), files),
@@ -104,7 +106,7 @@ def _columns(study: Study, role: str, account: Account) -> Columns:
     }
     for side, match in zip(sides, located.matches, strict=True):
         columns[f"{side}_match"] = labels(
-            _MATCHES, np.where(match.variant < 0, 4, match.counts_ref + 2 * match.flipped)
+            _MATCHES, np.where(match.variant < 0, 4, match.counts_ref + np.uint8(2) * match.flipped)
         )
     return columns
 

@@ -15,15 +15,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from isal import isal_zlib
 
-from portab.arrays import Strings
+from portab.arrays import Strings, stretches
 from portab.errors import PortabError, UsageError
 from portab.files import drafts
-from portab.files.cells import first_bytes
+from portab.files.cells import first_bytes, strings
 from portab.parallel import Workers
 
 Columns = Mapping[str, Any]  # NumPy or pyarrow arrays of one length
 
-_ROWS_PER_PIECE = 100_000
 _FORMULA = r"^([=+\-@].)"
 _UNSAFE = r'[\x00-\x1f\x7f-\x9f"]'
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -162,8 +161,8 @@ def write_table(
     def pieces() -> Iterable[Columns]:
         for part in parts:
             header[:] = map(safe_text, part)
-            for start in range(0, max(1, len(next(iter(part.values())))), _ROWS_PER_PIECE):
-                yield {name: cells[start : start + _ROWS_PER_PIECE] for name, cells in part.items()}
+            for rows in stretches(len(next(iter(part.values())))):
+                yield {name: cells[rows] for name, cells in part.items()}
 
     with open(draft, "wb") as file:
         for number, data in enumerate(workers.map(lambda x: compress(_format_piece(x)), pieces())):
@@ -174,9 +173,9 @@ def write_table(
 
 def labels(names: Iterable[str], codes: Any) -> Any:
     """A column that holds `names[code]`."""
-    indices = pa.array(np.asarray(codes, np.int32))
-    return pa.DictionaryArray.from_arrays(indices, pa.array(list(names), pa.string()))
+    texts = strings(names)
+    return pa.DictionaryArray.from_arrays(np.asarray(codes, np.min_scalar_type(len(texts))), texts)
 
 
 def constant(text: str, count: int) -> Any:
-    return labels([text], np.zeros(count))
+    return labels([text], np.zeros(count, np.uint8))

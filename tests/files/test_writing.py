@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import portab
-from portab import InputError, PortabError, UsageError
+from portab import InputError, PortabError, UsageError, arrays
 from portab.files import writing
 from portab.files.writing import Outputs
 from portab.parallel import Workers
@@ -153,7 +153,7 @@ def test_a_name_stays_one_cell_and_is_no_formula(tmp_path):
 
 @pytest.mark.parametrize(("suffix", "codec"), [(".gz", "gzip"), (".zst", "zstd")])
 def test_pieces_compressed_apart_make_one_file(tmp_path, monkeypatch, suffix, codec):
-    monkeypatch.setattr(writing, "_ROWS_PER_PIECE", 7)
+    monkeypatch.setattr(arrays, "ROWS_AT_ONCE", 7)
     paths = [tmp_path / f"{threads}.tsv{suffix}" for threads in (1, 3)]
     for threads, path in zip((1, 3), paths, strict=True):
         with Workers(threads) as workers:
@@ -166,7 +166,7 @@ def test_pieces_compressed_apart_make_one_file(tmp_path, monkeypatch, suffix, co
 @needs("plink2")
 @pytest.mark.parametrize("suffix", [".gz", ".zst"])
 def test_plink_reads_every_piece(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(writing, "_ROWS_PER_PIECE", 7)
+    monkeypatch.setattr(arrays, "ROWS_AT_ONCE", 7)
     portab.harmonize(**DEMO, out=(path := tmp_path / f"aligned.tsv{suffix}"))
     words = ["--pfile", DEMO["target"], "--score", path, "header", "--out", tmp_path / "scores"]
     printed = subprocess.run(["plink2", "--threads", "1", *words], capture_output=True, text=True)
