@@ -94,6 +94,13 @@ def holds(ordered: Array, low: Array, high: Array | None = None) -> Mask:
     return found
 
 
+def is_among(values: Array, others: Array, within: int = 0) -> Mask:
+    """Whether each value is one of the `others`, in any order, or lies `within` so much of one."""
+    ordered = np.sort(others)
+    parts = (values[rows] for rows in stretches(len(values)))
+    return np.concatenate([holds(ordered, part - within, part + within) for part in parts])
+
+
 def spread(starts: Indices, counts: Indices) -> Indices:
     """The ranges `start, start + 1, ...` of the given lengths, joined."""
     offsets: Indices = np.repeat(starts - (np.cumsum(counts) - counts), counts)

@@ -60,7 +60,7 @@ def _habit(table: EffectTable, snps: Mask, counts_ref: Mask) -> int:
 
 
 def _matched_snps(variants: Variants, match: Match) -> Mask:
-    snps: Mask = match.used & variants.pairs.is_snp[match.variant]
+    snps: Mask = match.used & variants.pairs.is_snp.take(match.variant)
     return snps
 
 
@@ -109,8 +109,9 @@ def _distinct(variants: Variants, readings: list[Reading]) -> list[Reading]:
 
 def drop_contested(table: EffectTable, variants: Variants, match: Match, order: Order) -> Match:
     """Of rows that fit one indel from opposite sides, some mean its mirror."""
-    rows = np.flatnonzero(match.used)
-    rows = rows[variants.pairs.is_indel[match.variant[rows]]]
+    if not variants.pairs.is_indel.any():
+        return match
+    rows = np.flatnonzero(match.used & variants.pairs.is_indel[match.variant])
     entries, swapped = match.variant[rows], match.counts_ref[rows]
     contested = rows[np.isin(entries, np.intersect1d(entries[swapped], entries[~swapped]))].tolist()
     named = {row for row in contested if same_id(table, row, variants, match.variant[row])}

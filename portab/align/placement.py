@@ -14,7 +14,7 @@ from portab.alleles import (
     reverse_complement,
     trim,
 )
-from portab.arrays import Array, Indices, Mask, distinct, holds, repeated
+from portab.arrays import Array, Indices, Mask, distinct, is_among, repeated
 from portab.genome import NOT_AUTOSOMAL, chromosomes_of, is_placed
 from portab.tables.effects import EffectRows, EffectTable
 from portab.tables.status import Status
@@ -115,7 +115,7 @@ def _lifted(table: EffectTable, written: Placement, chain: Chain, build: str | N
     loci, minus, status = chain.lift(old.loci)
     status = np.where(written.status == Status.USED, status, written.status)
     landed = chain.lift(distinct(old.loci))[0]
-    collided = holds(np.sort(landed[repeated(landed)]), loci) & (status == Status.USED)
+    collided = is_among(loci, landed[repeated(landed)]) & (status == Status.USED)
     status[collided] = Status.LIFT_COLLISION
     loci[status != Status.USED] = 0
     codes = (old.first, old.second, old.first_written, old.second_written)

@@ -9,7 +9,7 @@ from portab.align.match import PARTLY_FLIPPED, Match, unmatched
 from portab.align.order import EXCEPTIONS, WITNESSES
 from portab.align.parts import at_least, excess, require_whole
 from portab.alleles import UNKNOWN
-from portab.arrays import Mask, distinct, holds
+from portab.arrays import Mask, distinct, is_among
 from portab.genotypes.variants import Variants
 from portab.tables.effects import EffectTable
 from portab.tables.layouts import ALIGNED
@@ -58,7 +58,7 @@ def _palindromes_and_witnesses(
     palindromic = ours.is_palindromic
     if (ours.second == UNKNOWN).any():
         palindromic = palindromic | (ours.second == UNKNOWN) & theirs.is_palindromic[match.variant]
-    return used & palindromic, used & ~palindromic & ours.is_snp & theirs.is_snp[match.variant]
+    return used & palindromic, used & ~palindromic & ours.is_snp & theirs.is_snp.take(match.variant)
 
 
 def may_be_inverted(
@@ -92,7 +92,7 @@ def drop_chance_matches(table: EffectTable, match: Match) -> Match:
     unlike = np.flatnonzero((match.status == Status.ALLELE_MISMATCH) & table.shifts.is_snp)
     loci = table.written_loci(match.is_harmonized)
     # A further ALT allele at a site that matched says nothing of the build.
-    sites = np.count_nonzero(~holds(distinct(loci[used]), distinct(loci[unlike])))
+    sites = np.count_nonzero(~is_among(distinct(loci[unlike]), loci[used]))
     hits = len(used) + sites
     if hits < _LEAST_HITS or sites < _CHANCE_SHARE * hits:
         return match

@@ -87,7 +87,8 @@ def align_score(
     no_effect = np.logical_or.reduce([np.zeros(variants + 1, bool), *unknown.values()])
     missed_by = np.zeros(len(score.status), np.uint8)
     for side, each in tables.items():
-        missed_by |= unknown[each][score.variant].view(np.uint8) << (side == "target")
+        if unknown[each].any():
+            missed_by |= unknown[each][score.variant].view(np.uint8) << (side == "target")
 
     def leave_out(located: Located, marks: Mask, reason: Status) -> None:
         if marks.any():
@@ -134,7 +135,7 @@ def _pair_marginal(
 
 
 def _effects(located: Located, rows: Mask | slice, place: Indices, count: int) -> Effects:
-    table, places, sign = located.table.rows, place[located.variable[rows]], located.sign[rows]
+    table, places, sign = located.table.rows, place.take(located.variable[rows]), located.sign[rows]
 
     def total(values: Floats) -> Floats:
         # Rows that set REF against different ALTs count the same allele, and add up.

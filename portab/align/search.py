@@ -20,7 +20,7 @@ from portab.align.parts import at_least, excess
 from portab.align.placement import Placement, placements
 from portab.align.rules import apply_strand_rule, drop_chance_matches, may_be_inverted
 from portab.align.spellings import reread_indels
-from portab.arrays import Indices, Mask, Strings, holds
+from portab.arrays import Indices, Mask, Strings, is_among
 from portab.errors import InputError
 from portab.files.cells import as_mask, is_missing, join_strings
 from portab.genome import chromosomes_among
@@ -76,7 +76,7 @@ class Search:
         # Looking for IDs costs another scan, so it waits until the positions have failed.
         doubtful = [table for table, route in routes.items() if route and not route.finds_enough]
         located = self._locate([named(table.rows.ids) for table in doubtful], workers)
-        if len(located) and not holds(np.sort(self.variants.loci), located).all():
+        if len(located) and not is_among(located, self.variants.loci).all():
             self._loci.append(located)
             routes = self._by_positions_in(self._list(workers), by_table, workers)
         self._finish(routes, workers)
@@ -150,7 +150,7 @@ class Search:
     def around(self, table: EffectTable) -> Mask:
         """The variants at the positions where the table matched."""
         matched, loci = self.match(table).variant, self.variants.pairs.loci
-        return holds(np.sort(loci[matched[matched >= 0]]), loci)
+        return is_among(loci, loci[matched[matched >= 0]])
 
     def _match(self, table: EffectTable, route: _Route | None, among: Mask | None = None) -> Match:
         variants = self.variants

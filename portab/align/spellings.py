@@ -11,7 +11,7 @@ import numpy as np
 
 from portab.align.match import Match, Reading, same_id, unmatched
 from portab.alleles import UNKNOWN, clean_allele, trim_ends
-from portab.arrays import Indices, groups, holds
+from portab.arrays import Indices, groups, is_among
 from portab.files.cells import cell_lengths
 from portab.genotypes.variants import Variants
 from portab.tables.effects import EffectTable
@@ -28,9 +28,10 @@ def reread_indels(table: EffectTable, variants: Variants, match: Match) -> Match
     lone = table.shifts.second == UNKNOWN
     padded = np.minimum(*map(cell_lengths, (table.rows.effect_allele, table.rows.other_allele))) > 1
     rows = np.flatnonzero((lone | padded) & (match.status == Status.USED))
-    indel_loci = np.sort(variants.loci[variants.pairs.is_indel])
-    rows = rows[holds(indel_loci, variants.loci[match.variant[rows]])]
-    listed = np.flatnonzero(holds(np.sort(variants.loci[match.variant[rows]]), variants.loci))
+    rows = rows[
+        is_among(variants.loci[match.variant[rows]], variants.loci[variants.pairs.is_indel])
+    ]
+    listed = np.flatnonzero(is_among(variants.loci, variants.loci[match.variant[rows]]))
     at_locus = {variants.loci[entries[0]]: entries for entries in groups(variants.loci, listed)}
 
     ties, misnamed = dict(match.ties), []

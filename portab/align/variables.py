@@ -71,7 +71,7 @@ def locate(
 
     def finish(table: EffectTable, part: _Keyed) -> Located:
         first, last = part.keys[0], part.keys[-1]
-        variable = number[last]
+        variable = number.take(last)
         if len(distinct) > 1:
             for row in np.flatnonzero(partner[last] != first):
                 variable[row] = others.setdefault((first[row], last[row]), len(taken) + len(others))
@@ -121,7 +121,7 @@ def _keys(table: EffectTable, searches: Sequence[Search]) -> _Keyed:
     for search, match in zip(searches, matches, strict=True):
         ref, key = (match.counts_ref ^ negated) & usable, match.variant.astype(np.int32)
         key[ref] = search.variants.site[key[ref]]
-        keys.append(np.where(usable, 2 * key + ref, -1))
+        keys.append(np.where(usable, 2 * key + ref, np.int32(-1)))
     return _Keyed(status, lacking, 1 - 2 * negated.view(np.int8), keys)
 
 

@@ -68,7 +68,9 @@ def _one_for_each_row(table: EffectTable, accounts: Sequence[Account]) -> Iterat
     numbers = {located: number for number, located in enumerate(distinct)}
     for account in accounts:
         places = whole_of(account.located.table)[1]
-        own = np.uint8(1) + (account.status != Status.NOT_IN_SCORE) + (account.status == Status.USED)
+        own = (
+            np.uint8(1) + (account.status != Status.NOT_IN_SCORE) + (account.status == Status.USED)
+        )
         better = as_index(own > rank[places])
         places = places[better]
         rank[places], holder[places] = own[better], numbers[account.located]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.alleles import AllelePairs, encode_pairs
-from portab.arrays import Array, Indices, Mask, Strings, distinct, groups, holds
+from portab.arrays import Array, Indices, Mask, Strings, groups, is_among
 from portab.files.cells import as_mask, strings
 from portab.genome import CHROMOSOME_NAMES, chromosomes_of, positions_of
 from portab.genotypes.records import Records, Wanted
@@ -67,7 +67,7 @@ class Variants:
 
     def whole_sites(self, rows: Indices) -> Indices:
         """The usable rows at the positions of these, from which their REF alleles follow."""
-        return np.flatnonzero(holds(distinct(self.loci[rows]), self.loci) & self.usable)
+        return np.flatnonzero(is_among(self.loci, self.loci[rows]) & self.usable)
 
     @property
     def chromosome_names(self) -> Strings:

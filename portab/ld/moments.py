@@ -84,20 +84,23 @@ class _MostlyEqual:
     """Values that take no memory until two of them differ."""
 
     def __init__(self, count: int) -> None:
-        self._values: Floats = np.broadcast_to(np.nan, count)
-        self._is_blank, self._lock = True, threading.Lock()
+        self._count, self._lock = count, threading.Lock()
+        self._first = np.nan  # stands for them all while there are no `_values`
+        self._values: Floats | None = None
 
     def put(self, rows: Indices | slice, values: Floats) -> None:
         with self._lock:
-            if self._is_blank and len(values):
-                self._values, self._is_blank = np.broadcast_to(values[0], len(self._values)), False
-            if not self._values.flags.writeable:
-                if (values == self._values[:1]).all():
+            if self._values is None:
+                if np.isnan(self._first) and len(values):
+                    self._first = values[0]
+                if (values == self._first).all():
                     return
-                self._values = self._values.copy()
+                self._values = np.full(self._count, self._first, float)
             self._values[rows] = values
 
-    def __getitem__(self, rows: Array) -> Floats:
+    def __getitem__(self, rows: Indices) -> Floats:
+        if self._values is None:
+            return np.full(len(rows), self._first, float)
         return self._values[rows]
 
 
@@ -127,7 +130,7 @@ class MomentTable:
             rows, np.where(before == moments.variance, self._UNADJUSTED, before)
         )
 
-    def take(self, rows: Array) -> Moments:
+    def take(self, rows: Indices) -> Moments:
         variance, before = self.variance[rows], self._before_covariates[rows]
         called, call_rate, male_share = (
             column[rows] for column in (self._called, self._call_rate, self._male_share)
@@ -147,6 +150,6 @@ class MomentTable:
     def whole(self) -> Moments:
         return self.take(np.arange(len(self.seen)))
 
-    def known_variance(self, rows: Array) -> Floats:
+    def known_variance(self, rows: Indices) -> Floats:
         """NaN where no one is called."""
         return np.where(self._called[rows] > 0, self.variance[rows], np.nan)

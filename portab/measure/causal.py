@@ -10,7 +10,7 @@ import numpy as np
 
 from portab.align.scores import AlignedScore
 from portab.align.variables import Counted
-from portab.arrays import Array, Floats, Indices, Mask, holds, runs
+from portab.arrays import Array, Floats, Indices, is_among, runs
 from portab.genome import chromosomes_of, positions_of
 from portab.measure.causal_panels import Reader, ScoreJob, readers_of, screen
 from portab.model import causal
@@ -24,7 +24,6 @@ from portab.study.study import Study
 from portab.tables.status import Status
 
 REACH = causal.WIDTH + FLANK  # from a score's variant to the farthest that a window holds
-_LOCI_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,9 @@ def surroundings(job: ScoreJob, reach: int) -> Surroundings:
     weighted, readers = np.flatnonzero(weights), readers_of(study, nearby.counted)
 
     release_memory()
+    # A reach past a chromosome's ends does not come near the next one's loci.
     near = np.flatnonzero(
-        nearby.is_variant & (weights == 0) & _within(nearby.loci, weighted, reach)
+        nearby.is_variant & (weights == 0) & is_among(nearby.loci, nearby.loci[weighted], reach)
     )
     candidates, candidate_sd = screen(study, readers, near, job.workers)
     source_sd[candidates] = candidate_sd
@@ -85,18 +85,12 @@ def surroundings(job: ScoreJob, reach: int) -> Surroundings:
     return Surroundings(nearby.loci, readers, variables, weights, source_sd, share, places, signs)
 
 
-def _within(loci: Indices, scored: Indices, reach: int) -> Mask:
-    """A reach past a chromosome's ends does not come near the next one's loci."""
-    ordered = np.sort(loci[scored])
-    parts = np.array_split(loci, len(loci) // _LOCI_AT_ONCE + 1)
-    return np.concatenate([holds(ordered, part - reach, part + reach) for part in parts])
-
-
 def _lost_candidates(job: ScoreJob, nearby: Nearby, scored: Indices, reach: int) -> int:
     if not len(nearby.lacked):
         return 0
     loci = job.study.searches[0].variants.loci
-    rows = nearby.lacked[_within(loci, nearby.counted[0].variant[scored], reach)[nearby.lacked]]
+    of_score = loci[nearby.counted[0].variant[scored]]
+    rows = nearby.lacked[is_among(loci[nearby.lacked], of_score, reach)]
     source = readers_of(job.study, [Counted(rows, np.zeros(len(rows), bool))])
     return len(screen(job.study, source, np.arange(len(rows)), job.workers)[0])
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from portab.arrays import Floats
+from portab.arrays import Floats, Indices
 from portab.errors import InputError
 from portab.files.delimited import plain_name
 from portab.study.selection import Selection
@@ -20,9 +20,11 @@ def with_distances(
 ) -> tuple[Selection, Selection]:
     """Euclidean, on the components as they are given. Target people without them join no bin."""
     names = component_names(source_table)
+    of_source = _components(source_table, names)
+    of_target = of_source if target_table is source_table else _components(target_table, names)
     components = [
-        _components(source, source_table, names),
-        _components(target, target_table, names),
+        of_source[_rows(source, source_table)],
+        of_target[_rows(target, target_table)],
     ]
     own = components[0][source.samples]
     own = own[~np.isnan(own.sum(axis=1))]
@@ -48,13 +50,18 @@ def component_names(table: SampleTable) -> list[str]:
     return names
 
 
-def _components(selection: Selection, table: SampleTable, names: list[str]) -> Floats:
-    """[every sample of the genotypes, components], with NaN for a sample without a row."""
-    samples = selection.cohort(_NEEDED_BY).samples
+def _components(table: SampleTable, names: list[str]) -> Floats:
+    """[the table's rows, components], and a last row of NaN for the samples that have none."""
     values = np.column_stack([table.rows.numbers(table.column(name)) for name in names])
     values = np.vstack([values, np.full(len(names), np.nan)])
     values[np.isinf(values)] = np.nan
-    return values[table.rows_for(samples.ids, samples.families, samples.sids)[0]]
+    return values
+
+
+def _rows(selection: Selection, table: SampleTable) -> Indices:
+    """For every sample of the genotypes, or -1."""
+    samples = selection.cohort(_NEEDED_BY).samples
+    return table.rows_for(samples.ids, samples.families, samples.sids)[0]
 
 
 def bins(target: Selection, count: int, least: int) -> list[Selection]:

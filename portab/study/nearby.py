@@ -11,7 +11,7 @@ import numpy as np
 from portab.align.absent import as_table
 from portab.align.search import Search
 from portab.align.variables import Counted, Located, locate
-from portab.arrays import Floats, Indices, Mask, holds
+from portab.arrays import Floats, Indices, Mask, is_among
 from portab.genotypes.variants import Variants
 from portab.model.causal.inputs import FLANK
 from portab.parallel import Workers, release_memory
@@ -102,10 +102,9 @@ def within_source_gwas(score: Located, loci: Indices, nearby: Nearby | None) -> 
     """
     if not (nearby and nearby.source_gwas):
         return score
-    tested = np.sort(nearby.loci[~np.isnan(nearby.source_gwas.effects)])
+    tested = nearby.loci[~np.isnan(nearby.source_gwas.effects)]
     rows = np.flatnonzero(score.variable >= 0)
-    own = loci[score.variable[rows]]
-    far = rows[~holds(tested, own - FLANK, own + FLANK)]
+    far = rows[~is_among(loci[score.variable[rows]], tested, within=FLANK)]
     status, variable, lacking = score.status.copy(), score.variable.copy(), score.lacking.copy()
     status[far], variable[far], lacking[far] = Status.NO_EFFECT, -1, 1  # the source's bit
     return replace(score, status=status, variable=variable, lacking=lacking)

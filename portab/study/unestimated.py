@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from portab.align.variables import Located
-from portab.arrays import Indices, distinct, holds
+from portab.arrays import Indices, distinct, is_among
 from portab.genome import chromosomes_of
 from portab.ld.sweep import Sweep
 from portab.tables.status import Status
@@ -26,7 +26,7 @@ def rare_and_unestimated(
         if gwas.table.kind != "marginal" or side not in sweeps:
             continue
         rows = np.flatnonzero(score.status == Status.USED)
-        rows = rows[~holds(distinct(gwas.variant[gwas.status == Status.USED]), score.variant[rows])]
+        rows = rows[~is_among(score.variant[rows], gwas.variant[gwas.status == Status.USED])]
         if chromosome:
             rows = rows[chromosomes_of(loci[score.variable[rows]]) == chromosome]
         if len(rows):

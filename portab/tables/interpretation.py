@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from portab.arrays import Floats, Mask
+from portab.arrays import Floats, Mask, as_index
 from portab.errors import InputError
 from portab.files.delimited import plain_name
 from portab.tables import significance
@@ -150,7 +150,7 @@ def _look_like_ratios(values: Floats, *, labelled: bool) -> bool:
 
 def _holds_ratios(file: EffectFile, sample: Block) -> bool:
     """Whether a column with a name for betas does. Where no p-value tells, the user must."""
-    rows, used = sample.rows, _used(sample.rows)
+    rows, used = sample.rows, as_index(_used(sample.rows))
     values, column = rows.effect[used], file.columns["effect"]
     if "effect" in file.roles.mapped and plain_name(column) in file.layout.names_for("effect"):
         return False
