@@ -145,8 +145,8 @@ class _Collector:
         self, block: BlockSums, usable: Mask, errors: Floats, shares: Floats | None
     ) -> None:
         """Keep where the error lies: by megabase if variants' shares are known, else by block."""
-        kept, question, rows = self.errors, self.question, block.rows[usable]
-        counts = np.add.reduceat(usable.astype(np.int64), block.starts)
+        kept, question, rows = self.errors, self.question, block.rows[as_index(usable)]
+        counts = np.add.reduceat(usable, block.starts, dtype=np.int64)
         errors, counts = errors[..., counts > 0], counts[counts > 0]
         starts = np.cumsum(counts) - counts
         shares = None if shares is None else shares[..., as_index(usable)]
