@@ -23,5 +23,4 @@ def __getattr__(name: str) -> ModuleType:
 
 def warm_up() -> None:
     """Load numba now, in a thread that would otherwise wait for the tables."""
-    words = np.zeros((1, 1), np.uint64)
-    __getattr__("calls").take_codes(words, np.zeros(0, np.int64), words)
+    __getattr__("calls").pack(np.zeros((4, 1), np.int8), np.zeros((1, 1), np.uint8))
