@@ -25,7 +25,7 @@ def parse_arguments():
         type=Path,
         default=CHECKOUT / ".bench",
         metavar="DIR",
-        help="keeps the generated inputs, about 25 GB (default: .bench)",
+        help="keeps the generated inputs, about 30 GB (default: .bench)",
     )
     parser.add_argument(
         "--repeats", type=int, default=3, metavar="N", help="runs after the first (default: 3)"
