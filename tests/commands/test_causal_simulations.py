@@ -10,7 +10,6 @@ from portab.model import causal
 from tests.support.cases import write_fileset, write_rows
 from tests.support.causal_arrays import as_sample, chromosome_of, estimates
 from tests.verify import causal_studies
-from tests.verify.causal_genomes import block
 from tests.verify.causal_traits import Trait
 
 STUDY = causal_studies.Study(Trait(4, 0.75), "array hits", "AFR")
@@ -22,8 +21,8 @@ SITE = ("chrom", "pos", "effect_allele", "other_allele")
 def simulated():
     """One block, with one locus for each chromosome."""
     count = causal_studies.CHROMOSOMES
-    results, (loci,) = causal_studies.run_studies("coalescent", STUDIES, 1, blocks=1, loci=count)
-    return results, loci
+    places = causal_studies.simulate_loci("coalescent", STUDIES, 1, blocks=1, panels=1, loci=count)
+    return causal_studies.run_studies(places, STUDIES), places[0][0]
 
 
 def studies_of(loci, study, locus):
@@ -39,7 +38,7 @@ def test_the_simulations_measure_what_a_chromosome_gives(simulated, study):
     for locus, weights in enumerate(loci.weights[study]):
         chromosome = causal.Chromosome(
             locus,
-            loci.block.positions + 1,
+            loci.positions + 1,
             weights,
             lambda side, rows: samples[side].take(rows),
             (samples[0].size, samples[1].size),
@@ -55,10 +54,10 @@ def test_the_simulations_measure_what_a_chromosome_gives(simulated, study):
 @pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.evidence)
 def test_the_command_gives_what_the_simulations_measure(tmp_path, simulated, study):
     evidence, loci = simulated[0][study].evidence, simulated[1]
-    positions, dosages = loci.block.positions + 1, block("coalescent", 0).dosages
+    positions = loci.positions + 1
     locus = int(np.argmax(np.count_nonzero(loci.weights[study], axis=1)))
     weights, gwas = loci.weights[study][locus], studies_of(loci, study, locus)
-    panels = dosages["panel EUR"], dosages["panel AFR"]
+    panels = loci.panels["EUR"], loci.panels["AFR"]
     chromosome = chromosome_of([*map(as_sample, panels)], positions, weights, *gwas)
     expected = estimates(causal.chromosome_sums(chromosome, evidence, True), evidence)
 

@@ -64,7 +64,7 @@ def simulated():
     # The loci are apart, so that chance LD between them stays out of the GWAS and the truth.
     results, true, weights = [], 0, []
     for rows in np.split(np.arange(len(frequency)), LOCI):
-        sides = [People(own.unit[rows], own.sd[rows], own.minor[rows]) for own in people]
+        sides = [own.take(rows) for own in people]
         effects = np.zeros((1, VARIANTS))
         effects[0, rng.integers(VARIANTS)] = rng.choice([-1, 1]) * rng.uniform(15, 25)
         studies = (sides[0], 1), (sides[1], 1), (sides[0], 0.1)

@@ -12,15 +12,14 @@ import numpy as np
 
 from portab.model import causal
 from tests.support.causal_arrays import estimates
-from tests.verify.causal_studies import Study, run_studies, wang_forecast
+from tests.verify.causal_studies import Study, run_studies, simulate_loci
 from tests.verify.causal_traits import SCORES, TERMS, Trait
 from tests.verify.tally import has_real_data, show, show_header
 
-SEED = 109  # the constants were tuned on others
+SEED = 401  # the constants were tuned on others
 DENSITIES, POWERS, TARGETS = (1, 4, 20, 100), (0.75, 0.0), ("AFR", "EAS")
-HITS = ("array hits", "sequence hits")
-# The mean error of the earlier forecast from weights, in its own simulations of these scores.
-EARLIER_ERROR = {"dense": 0.022, "C+T": 0.048, "array hits": 0.048, "sequence hits": 0.158}
+# The mean error of release 0.1's forecast from weights, over 16 cells of this grid for each score.
+EARLIER_ERROR = {"dense": 0.036, "C+T": 0.040, "array hits": 0.048, "sequence hits": 0.170}
 
 
 def plan(genotypes, seed):
@@ -66,16 +65,12 @@ class Cell:
         return self.found[term].low <= self.truth[term] <= self.found[term].high
 
 
-def run_cells(genotypes, studies, seed, **sizes):
-    results, simulated = run_studies(genotypes, list(studies), seed, **sizes)
+def cells_of(genotypes, results):
     for study, result in results.items():
-        wang = np.nan
-        if study.score in HITS and study.evidence == "gwas" and study.target in TARGETS:
-            wang = wang_forecast(simulated, study)
         for correlation, sums in result.sums.items():
             found, truth = estimates(sums, result.evidence), result.truth[correlation]
             verdict = causal.training_verdict(sums, result.evidence) if sums.training.any() else ""
-            yield Cell(genotypes, study, correlation, found, truth, verdict, wang)
+            yield Cell(genotypes, study, correlation, found, truth, verdict, result.wang)
 
 
 def show_cells(cells):
@@ -164,8 +159,11 @@ def check_forecasts(cells):
 
 
 def simulate(seed):
-    kinds = ("coalescent", "chr20")[: 1 + has_real_data()]
-    return [cell for kind in kinds for cell in run_cells(kind, plan(kind, seed), seed)]
+    cells = []
+    for genotypes in ("coalescent", "chr20")[: 1 + has_real_data()]:
+        studies = list(plan(genotypes, seed))
+        cells += cells_of(genotypes, run_studies(simulate_loci(genotypes, studies, seed), studies))
+    return cells
 
 
 def judge(cells):

@@ -1,11 +1,11 @@
 """Genotypes for the simulations of the split, cached on disk. Nothing here comes from portab.
 
-Each population has some thousands of people, on whom the GWAS and the truth are computed, and a
-reference panel of others.
+A population is a pool of haplotypes that pair at random. The truth, and a GWAS of very many people,
+have exactly its frequencies and LD. A reference panel is 500 other people, drawn from it.
 """
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,8 +14,8 @@ import numpy as np
 import pgenlib
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
-CACHE = Path(tempfile.gettempdir()) / "portab-verify-genomes-1"
-SIZES = {"EUR": 3000, "AFR": 1500, "EAS": 1500}
+CACHE = Path(tempfile.gettempdir()) / "portab-verify-genomes-3"
+HAPLOTYPES = {"EUR": 6000, "AFR": 4000, "EAS": 4000}
 PANEL = 500
 # A second panel of the source's population serves as a target that differs in nothing.
 PANELS = {"EUR": "EUR", "AFR": "AFR", "EAS": "EAS", "EUR again": "EUR"}
@@ -33,39 +33,49 @@ class People:
     unit: np.ndarray
     sd: np.ndarray
     minor: np.ndarray
+    measurable: np.ndarray
 
     @staticmethod
-    def of(dosages):
+    def of(dosages, size=None):
+        """What is measurable is as in a panel of `size`, by default these people."""
         centred = dosages - dosages.mean(axis=1, keepdims=True).astype(np.float32)
         length = np.sqrt(np.einsum("ij,ij->i", centred, centred))
         centred /= np.where(length > 0, length, 1)[:, None]
-        return People(centred, length / np.sqrt(dosages.shape[1] - 1), minor_frequency(dosages))
+        minor, count = minor_frequency(dosages), dosages.shape[1]
+        measurable = (minor >= 0.01) | (minor * 2 * (size or count) > 4.5)
+        return People(centred, length / np.sqrt(count - 1), minor, measurable)
 
-    @property
-    def measurable(self):
-        return (self.minor >= 0.01) | (self.minor * 2 * self.unit.shape[1] > 4.5)
+    def take(self, rows):
+        return People(self.unit[rows], self.sd[rows], self.minor[rows], self.measurable[rows])
 
 
 @dataclass(frozen=True)
 class Block:
-    """About 1 Mb. `dosages` has each population's people, and each panel under `panel NAME`."""
+    """About 1 Mb."""
 
     positions: np.ndarray
-    dosages: dict
+    haplotypes: dict  # by population, [variants, haplotypes]
 
-    def people(self, name):
-        return People.of(self.dosages[name])
+    def population(self, name):
+        # Two independent haplotypes have half the variance of one that is doubled.
+        doubled = People.of(2 * self.haplotypes[name], PANEL)
+        return replace(doubled, sd=doubled.sd / np.sqrt(2))
+
+    def panels(self, rng):
+        """Dosages [variants, people] of newly drawn people."""
+        panels = {}
+        for panel, name in PANELS.items():
+            pool = self.haplotypes[name]
+            first, second = rng.integers(pool.shape[1], size=(2, PANEL))
+            panels[panel] = pool.take(first, axis=1) + pool.take(second, axis=1)
+        return panels
 
     @cached_property
     def array(self):
         """Like HapMap3: minor frequency over 5%, one variant in 3 kb."""
-        common = np.flatnonzero(minor_frequency(self.dosages["EUR"]) >= 0.05)
+        common = np.flatnonzero(minor_frequency(2 * self.haplotypes["EUR"]) >= 0.05)
         count = min(len(common) // 2, int(np.ptp(self.positions)) // 3000)
         return np.sort(np.random.default_rng(len(common)).choice(common, count, replace=False))
-
-
-def _sizes():
-    return {name: size + PANEL * [*PANELS.values()].count(name) for name, size in SIZES.items()}
 
 
 def _coalescent(rng):
@@ -79,7 +89,7 @@ def _coalescent(rng):
     demography.add_population_split(time=2_000, derived=["OOA"], ancestral="AFR")
     # Skewed rates put most recombination in hotspots, as in people.
     rates = msprime.RateMap(position=np.linspace(0, 1e6, 201), rate=rng.gamma(0.2, 6e-8, 200))
-    sizes, seed = _sizes(), rng.integers(1, 1 << 30)
+    sizes, seed = {name: count // 2 for name, count in HAPLOTYPES.items()}, rng.integers(1, 1 << 30)
     trees = msprime.sim_ancestry(
         sizes, demography=demography, recombination_rate=rates, random_seed=seed
     )
@@ -89,14 +99,14 @@ def _coalescent(rng):
         haplotypes = variant.genotypes
         if np.count_nonzero(haplotypes) >= 20:
             positions.append(int(variant.site.position))
-            rows.append((haplotypes[::2] + haplotypes[1::2]).astype(np.int8))
-    people = np.split(np.array(rows), np.cumsum([*sizes.values()])[:-1], axis=1)
-    return np.array(positions), dict(zip(sizes, people, strict=True))
+            rows.append(haplotypes.astype(np.int8))
+    pools = np.split(np.array(rows), np.cumsum([*HAPLOTYPES.values()])[:-1], axis=1)
+    return np.array(positions), dict(zip(HAPLOTYPES, pools, strict=True))
 
 
 def _chr20(rng):
-    """A megabase of 1000 Genomes. Its people are too few for a GWAS and a panel apart, so each
-    new haplotype is a mosaic of its population's real ones, with one switch on average."""
+    """A megabase of 1000 Genomes. Its people are too few to stand for a population, so each
+    haplotype is a mosaic of its population's real ones, with one switch on average."""
 
     def table(name):
         return [line.split() for line in (DATA / name).read_text().splitlines() if line[0] != "#"]
@@ -110,28 +120,25 @@ def _chr20(rng):
     with pgenlib.PgenReader(bytes(DATA / "chr20" / "chr20.pgen")) as reader:
         reader.read_alleles_range(first, last, real)
     used = np.flatnonzero(np.ptp(real[:, groups == "EUR"], axis=1))
-    positions, people = positions[first:last][used] - start, {}
-    for name, size in _sizes().items():
+    positions, pools = positions[first:last][used] - start, {}
+    for name, count in HAPLOTYPES.items():
         own = real[np.ix_(used, groups == name)].astype(np.int8)
-        haplotypes = np.empty((2 * size, len(used)), np.int8)
+        haplotypes = np.empty((count, len(used)), np.int8)
         for haplotype in haplotypes:
             for switch in [0, *np.sort(positions.searchsorted(rng.random(rng.poisson()) * 1e6))]:
                 haplotype[switch:] = own[switch:, rng.integers(own.shape[1])]
-        people[name] = (haplotypes[::2] + haplotypes[1::2]).T
-    return positions, people
+        pools[name] = haplotypes.T
+    return positions, pools
 
 
 def block(genotypes, number):
-    """The same block whatever a study's seed, which draws the effects, the GWAS and the scores."""
+    """The same block whatever a study's seed, which draws everything else."""
     path = CACHE / f"{genotypes}-{number}.npz"
     if not path.exists():
         make = {"coalescent": _coalescent, "chr20": _chr20}[genotypes]
-        positions, people = make(np.random.default_rng(number))
-        kept = minor_frequency(people["EUR"][:, : SIZES["EUR"]]) >= LEAST_FREQUENCY
-        arrays = {name: people[name][kept, :size] for name, size in SIZES.items()}
-        for panel, name in PANELS.items():
-            start = SIZES[name] + PANEL * (panel != name)
-            arrays[f"panel {panel}"] = people[name][kept, start : start + PANEL]
+        positions, pools = make(np.random.default_rng(number))
+        kept = minor_frequency(2 * pools["EUR"]) >= LEAST_FREQUENCY
+        arrays = {name: np.ascontiguousarray(pool[kept]) for name, pool in pools.items()}
         CACHE.mkdir(exist_ok=True)
         np.savez(path.with_suffix(".part.npz"), positions=positions[kept], **arrays)
         path.with_suffix(".part.npz").replace(path)

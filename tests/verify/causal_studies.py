@@ -1,11 +1,11 @@
 """Run portab's estimators on simulated loci, each of which is one window of a chromosome.
 
-This is `chromosome_sums` with its loops turned inside out, so that the loci of one block share
+This is `chromosome_sums` with its loops turned inside out, so that the loci of one panel share
 its directions, and the scores of one locus its posterior. A test holds the two together.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from portab.model.causal.sums import MEASURED, total
 from tests.support.causal_arrays import as_sample
 from tests.support.forecast_arrays import accuracy, wang_sums
 from tests.verify import causal_traits as traits
-from tests.verify.causal_genomes import PANELS, block
+from tests.verify.causal_genomes import PANELS, People, block
 
 CHROMOSOMES = 4
 TARGET_SIZE, INDEPENDENT_SIZE = 0.5, 0.1  # of a GWAS, against the one that trains the scores
@@ -35,28 +35,49 @@ class Study:
     evidence: str = "gwas"
     correlations: tuple = (1.0,)  # of the two populations' effects
 
+    @property
+    def is_compared_with_wang(self):
+        return (
+            self.score.endswith("hits") and self.evidence == "gwas" and PANELS[self.target] != "EUR"
+        )
+
 
 @dataclass
 class Result:
     evidence: causal.Evidence = None
     sums: dict = field(default_factory=dict)  # by correlation
     truth: dict = field(default_factory=dict)
+    wang: float = np.nan  # the comparator's forecast
+
+
+class Stretch:
+    """A block's populations, which its panels share."""
+
+    def __init__(self, genotypes, number):
+        self.block, self.key = block(genotypes, number), (genotypes, number)
+        self.population = cache(self.block.population)
 
 
 class Loci:
-    """One block's loci for some studies: their GWAS, scores and true forms."""
+    """The loci of some studies that share a stretch and panels: their GWAS, scores and true forms.
 
-    def __init__(self, genotypes, number, studies, count, seed):
-        self.block = block(genotypes, number)
-        self.samples = {name: as_sample(self.block.dosages[f"panel {name}"]) for name in PANELS}
+    A real panel's chance LD differs from locus to locus, so only a few loci share one.
+    """
+
+    def __init__(self, stretch, number, studies, count, seed):
+        self.positions, self._array = stretch.block.positions, stretch.block.array
         self.directions = cache(self._directions)
         self.source_gwas, self.target_gwas, self.weights, self.forms = {}, {}, {}, {}
-        people = cache(self.block.people)
-        trainer = cache(lambda name: traits.Trainer(people(name), self.block.array))
+        trainer = cache(lambda name: traits.Trainer(people(name), self._array))
 
-        def stream(trait, *key):
+        @cache
+        def people(name):
+            panel = name.removeprefix("panel ")
+            return stretch.population(name) if panel == name else People.of(self.panels[panel])
+
+        def stream(*key):
             """So that a study's draws do not depend on which others are run."""
-            words = repr((genotypes, number, trait, *key)).encode()
+            words = repr((stretch.key, number, *key)).encode()
             return np.random.default_rng([seed, *words])
 
         @cache
@@ -75,6 +96,7 @@ class Loci:
                 return traits.fine_mapped(people(name), effects(trait), gwas(trait, name, 1.0))
             return trainer(name)(score, gwas(trait, name, 1.0), trait)
 
+        self.panels = stretch.block.panels(stream("panels"))
         for study in studies:
             trait, names = study.trait, ["EUR", PANELS[study.target]]
             if study.evidence == "gwas of the panel":
@@ -89,12 +111,19 @@ class Loci:
                 gwas(trait, names[1], TARGET_SIZE, correlation)
                 for correlation in study.correlations
             ]
-        self.block.dosages.clear()
+
+    @cached_property
+    def samples(self):
+        return {name: as_sample(dosages) for name, dosages in self.panels.items()}
+
+    def free_memory(self):
+        vars(self).pop("samples", None)
+        self.directions.cache_clear()
 
     def gwas(self, study, locus):
         effects, errors = self.source_gwas[study]
         if study.evidence == "HapMap3 gwas":
-            errors = np.where(np.isin(np.arange(len(errors)), self.block.array), errors, np.nan)
+            errors = np.where(np.isin(np.arange(len(errors)), self._array), errors, np.nan)
         return causal.Gwas(effects[locus], errors)
 
     def _directions(self, errors):
@@ -110,7 +139,7 @@ class Loci:
 def _kind(places, study):
     loci, weights = [], []
     for number, (own, locus) in enumerate(places):
-        loci.append(number << 32 | own.block.positions)
+        loci.append(number << 32 | own.positions)
         weights.append(own.weights[study][locus])
     return causal.choose_kind(np.concatenate(loci), np.concatenate(weights))
 
@@ -121,14 +150,14 @@ def _weighting(places, study, kind):
     positions, per_sd = [], []
     for number, (own, locus) in enumerate(places):
         weights = own.weights[study][locus]
-        positions.append(own.block.positions[weights != 0] + 1 + number * 3 * causal.WIDTH)
+        positions.append(own.positions[weights != 0] + 1 + number * 3 * causal.WIDTH)
         per_sd.append((weights * own.samples["EUR"].sd)[weights != 0])
     return Weighting.of_selected(np.concatenate(positions), np.concatenate(per_sd))
 
 
 def _locus_sums(own, locus, number, study, from_gwas, weighting):
     """For each of the study's correlations."""
-    weights, positions = own.weights[study][locus], own.block.positions
+    weights, positions = own.weights[study][locus], own.positions
     samples = own.samples["EUR"], own.samples[study.target]
     window = Window(1, np.arange(len(positions)), slice(None), slice(None))
     from_weights = None
@@ -145,59 +174,71 @@ def _locus_sums(own, locus, number, study, from_gwas, weighting):
         yield replace(sums, values=values, target_influence=influence)
 
 
-def _run_together(places, studies):
-    """Studies that share a trait and a source GWAS."""
-    first, parts, results = studies[0], {study: [] for study in studies}, {}
-    has_gwas, independent = first.evidence != "weights", first.evidence == "independent gwas"
+def _chromosome_sums(places, evidence):
+    """For studies that share a trait and a source GWAS, the parts of each correlation's sums."""
+    first, parts = next(iter(evidence)), {study: [] for study in evidence}
+    if has_gwas := evidence[first].has_gwas:
+        surveyed = causal.thin(np.arange(len(places)), SURVEYED_WINDOWS)
+        prior = fit_prior([own.observe(first, i) for own, i in (places[n] for n in surveyed)])
+    weightings = {
+        study: _weighting(places, study, own.kind)
+        for study, own in evidence.items()
+        if own.uses_weights
+    }
+    for number, (own, locus) in enumerate(places):
+        scored = [study for study in evidence if own.weights[study][locus].any()]
+        from_gwas = None
+        if has_gwas and scored:
+            from_gwas = GwasEffects(own.samples["EUR"], *own.observe(first, locus), prior)
+        for study in scored:
+            sums = _locus_sums(own, locus, number, study, from_gwas, weightings.get(study))
+            parts[study].append(list(sums))
+    return {study: [*map(total, zip(*own, strict=True))] for study, own in parts.items() if own}
+
+
+def _wang_values(places, study):
+    return sum(
+        wang_sums(
+            own.samples["EUR"], own.samples[study.target], weights, own.positions, False
+        ).values
+        for own, locus in places
+        if (weights := own.weights[study][locus]).any()
+    )
+
+
+def simulate_loci(genotypes, studies, seed, blocks=20, panels=5, loci=5):
+    """The `Loci` and the number in it of each locus."""
+    places = []
+    for stretch in (Stretch(genotypes, number) for number in range(blocks)):
+        for own in [Loci(stretch, number, studies, loci, seed) for number in range(panels)]:
+            places += [(own, locus) for locus in range(loci)]
+    return places
+
+
+def run_studies(places, studies):
+    """Each study's `Result`."""
+    results, groups = {}, {}
     for study in studies:
+        has_gwas, independent = study.evidence != "weights", study.evidence == "independent gwas"
         results[study] = Result(causal.Evidence(_kind(places, study), has_gwas, independent))
-    for start in range(CHROMOSOMES):
-        chromosome = places[start::CHROMOSOMES]
-        surveyed = causal.thin(np.arange(len(chromosome)), SURVEYED_WINDOWS)
-        if has_gwas:
-            prior = fit_prior(
-                [own.observe(first, i) for own, i in (chromosome[n] for n in surveyed)]
-            )
-        weightings = {
-            study: _weighting(chromosome, study, result.evidence.kind)
-            for study, result in results.items()
-            if result.evidence.uses_weights
-        }
-        for number, (own, locus) in enumerate(chromosome):
-            scored = [study for study in studies if own.weights[study][locus].any()]
-            from_gwas = None
-            if has_gwas and scored:
-                from_gwas = GwasEffects(own.samples["EUR"], *own.observe(first, locus), prior)
-            for study in scored:
-                sums = _locus_sums(own, locus, number, study, from_gwas, weightings.get(study))
-                parts[study].append(list(sums))
+        groups.setdefault((study.trait, study.evidence), {})[study] = results[study].evidence
+    parts = {study: [] for study in studies}
+    wang = {study: 0 for study in studies if study.is_compared_with_wang}
+    size = len(places) // CHROMOSOMES
+    for chromosome in (places[start : start + size] for start in range(0, len(places), size)):
+        for group in groups.values():
+            for study, sums in _chromosome_sums(chromosome, group).items():
+                parts[study].append(sums)
+        for study in wang:
+            wang[study] += _wang_values(chromosome, study)
+        for own, _ in chromosome:
+            own.free_memory()
     for study, result in results.items():
-        by_correlation = zip(*parts[study], strict=True)
-        result.sums = dict(zip(study.correlations, map(total, by_correlation), strict=True))
-    return results
-
-
-def wang_forecast(simulated, study):
-    """The comparator, on the same loci."""
-    values = 0
-    for own in simulated:
-        samples = own.samples["EUR"], own.samples[study.target]
-        for weights in own.weights[study][own.weights[study].any(axis=1)]:
-            values += wang_sums(*samples, weights, own.block.positions, False).values
-    return accuracy(values)
-
-
-def run_studies(genotypes, studies, seed, blocks=20, loci=25):
-    """Each study's `Result`, and the blocks' `Loci`."""
-    simulated = [Loci(genotypes, number, studies, loci, seed) for number in range(blocks)]
-    places = [(own, locus) for own in simulated for locus in range(loci)]
-    groups, results = {}, {}
-    for study in studies:
-        groups.setdefault((study.trait, study.evidence), []).append(study)
-    for group in groups.values():
-        results |= _run_together(places, group)
-    for study, result in results.items():
-        variance, source, *targets = sum(own.forms[study] for own in simulated)
+        by_correlation = map(total, zip(*parts[study], strict=True))
+        result.sums = dict(zip(study.correlations, by_correlation, strict=True))
+        variance, source, *targets = sum(own.forms[study] for own, locus in places if not locus)
         for correlation, target in zip(study.correlations, targets, strict=True):
             result.truth[correlation] = traits.true_split(variance, source, target)
-    return results, simulated
+        if study in wang:
+            result.wang = accuracy(wang[study])
+    return results

@@ -67,28 +67,34 @@ class Trainer:
     """Trains scores with the LD of the GWAS's own people."""
 
     def __init__(self, people: People, array):
-        self._sd, self._array = people.sd, array
-        self._ld = people.unit @ people.unit.T
+        self._sd, self._array, self._unit = people.sd, array, people.unit
+        self._array_ld = people.unit[array] @ people.unit[array].T
+
+    def _ld(self, lead, others, on_array):
+        if on_array:
+            return self._array_ld[self._array.searchsorted(lead), self._array.searchsorted(others)]
+        return self._unit[others] @ self._unit[lead]
 
     def __call__(self, score, gwas, trait):
         z, array = gwas[0] / gwas[1], self._array
         weights = np.zeros(z.shape)
         if score == "dense":
-            ld = self._ld[np.ix_(array, array)].astype(np.float64)
+            ld = self._array_ld.astype(np.float64)
             # It takes about two array variants to tag a causal one.
             tags = min(2 * trait.causal, len(ld) // 2)
             for seed, observed in enumerate(z[:, array].astype(np.float64)):
                 fitted = _spike_and_slab(ld, observed, tags / len(ld), SIGNAL / tags, seed)
                 weights[seed, array] = fitted
         else:
-            tested = np.arange(z.shape[1]) if score == "sequence hits" else array
+            on_array = score != "sequence hits"
+            tested = array if on_array else np.arange(z.shape[1])
             least_z, most_r2 = (1.96, 0.2) if score == "C+T" else (5.45, 0.05)
             for fitted, observed in zip(weights, z, strict=True):
                 left = tested[np.abs(observed[tested]) > least_z]
                 while len(left):
                     lead = left[np.argmax(np.abs(observed[left]))]
                     fitted[lead] = observed[lead]
-                    left = left[self._ld[lead, left] ** 2 < most_r2]
+                    left = left[self._ld(lead, left, on_array) ** 2 < most_r2]
         return weights / np.where(self._sd > 0, self._sd, 1)
 
 
