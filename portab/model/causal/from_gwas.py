@@ -27,7 +27,11 @@ _PRIOR_ROUNDS = 10
 # So they are fitted beside a rival that is charged only a share of their posterior variance: the
 # first with exact LD, the second with a panel of 500, whose errors feed them.
 _RIVAL_CHARGE = 0.2, 0.72
-_BACKGROUND_CHARGE = 1.3  # that variance is itself too small
+_BACKGROUND_CHARGE = 1.6  # that variance is itself too small
+# The panel's error in r, times a signal's z, is noise that other single effects would fit. Its
+# variance is z²/n; this share counts, of what lies over the level that the charges allow for.
+_STRONG_SHARE, _ALLOWED_ERROR = 0.5, 0.15
+_BESIDE_ERROR = 0.1  # another GWAS has more noise beside the directions than the panel shows
 # The share of the background's and the single effects' degrees of freedom that goes into fitting
 # the panel's chance LD. Set so that a second panel of one population loses nothing.
 _OVERFITTING = 0.95, 0.5
@@ -44,8 +48,12 @@ class Prior:
 class _Fit:
     """Each single effect's posterior mean, and what the last sweep learnt."""
 
-    def __init__(self, directions: Directions, observed: Observed) -> None:
+    def __init__(self, directions: Directions, observed: Observed, foreign: float) -> None:
         self.directions, self.observed = directions, observed
+        z = directions.loadings @ observed.along + observed.beside
+        ld_error = float(np.max(z**2, initial=0)) / len(directions.people)
+        self.noise = 1 + foreign * _STRONG_SHARE * max(ld_error - _ALLOWED_ERROR, 0)  # of `along`
+        self._beside_precision = 1 / (self.noise + foreign * _BESIDE_ERROR)
         variants, count = directions.loadings.shape
         self.means = np.zeros((_SINGLE_EFFECTS, variants), np.float32)
         self.fitted = np.zeros((_SINGLE_EFFECTS, count), np.float32)  # means @ loadings
@@ -62,15 +70,18 @@ class _Fit:
         """The slope of the log likelihood in each variant's effect."""
         along = self.directions.loadings @ (self.precision * self.residual)
         beside = self.observed.beside - self.directions.remainder * self.means.sum(axis=0)
-        return np.asarray(along + beside)
+        return np.asarray(along + self._beside_precision * beside)
 
     def set_background(self, variance: float) -> None:
-        self.precision = (1 / (1 + variance * self.directions.strengths)).astype(np.float32)
+        self.precision = (1 / (self.noise + variance * self.directions.strengths)).astype(
+            np.float32
+        )
 
     def update(self, prior: Prior, sweeps: int = 1) -> "_Fit":
         loadings, shape = self.directions.loadings, self.directions.shape
         self.set_background(prior.rival)
-        self.information = np.square(loadings) @ self.precision + self.directions.remainder
+        beside = self._beside_precision * self.directions.remainder
+        self.information = np.square(loadings) @ self.precision + beside
         before = _SIZES.astype(np.float32)[:, None] * shape
         after = before / (1 + before * self.information)
         log_odds = np.log(prior.odds).astype(np.float32)[:, None]
@@ -104,14 +115,16 @@ class _Fit:
 
 def fit_prior(windows: Sequence[tuple[Directions, Observed]], mapped: Map = map) -> Prior:
     """By EM, from windows that were chosen without regard to their signal."""
-    fits = [_Fit(*window) for window in windows if len(window[1].along)]
-    if not fits:
+    windows = [window for window in windows if len(window[1].along)]
+    if not windows:
         return Prior(0.0, 0.0, _FIRST_ODDS / 3000)
+    foreign = _foreign(windows)
+    fits = [_Fit(*window, foreign) for window in windows]
     variants = np.array([np.count_nonzero(fit.directions.shape) for fit in fits])
     strengths = np.concatenate([fit.directions.strengths for fit in fits])
     # Without a background at first: a large one would hide the single effects, and so stay large.
-    prior = Prior(0.0, 0.0, _FIRST_ODDS / variants.mean(), _foreign(fits))
-    ld_error = prior.foreign * 500 / len(fits[0].directions.people)
+    prior = Prior(0.0, 0.0, _FIRST_ODDS / variants.mean(), foreign)
+    ld_error = foreign * 500 / len(fits[0].directions.people)
     rival_charge = float(np.interp(ld_error, (0, 1), _RIVAL_CHARGE))
     for _ in range(_PRIOR_ROUNDS):
         squares, spread = np.hstack(list(mapped(partial(_step, prior), fits)))
@@ -127,7 +140,7 @@ def fit_prior(windows: Sequence[tuple[Directions, Observed]], mapped: Map = map)
             _background(strengths, squares + share * spread, noise, prior.rival)
             for share in (_BACKGROUND_CHARGE, rival_charge)
         )
-        prior = Prior(background, rival, odds, prior.foreign)
+        prior = Prior(background, rival, odds, foreign)
     return prior
 
 
@@ -151,10 +164,10 @@ def _background(strengths: Floats, squares: Floats, noise: Floats, start: float)
     return background
 
 
-def _foreign(fits: Sequence[_Fit]) -> float:
+def _foreign(windows: Sequence[tuple[Directions, Observed]]) -> float:
     """A GWAS of other people has more beside the panel's directions than the panel itself has."""
-    beside = np.concatenate([fit.observed.beside for fit in fits]).astype(np.float64)
-    remainder = np.concatenate([fit.directions.remainder for fit in fits]).astype(np.float64)
+    beside = np.concatenate([observed.beside for _, observed in windows]).astype(np.float64)
+    remainder = np.concatenate([own.remainder for own, _ in windows]).astype(np.float64)
     weights = remainder / (remainder + 0.003) ** 2  # close proxies show it best
     # A few variants that say it is foreign decide, where the directions leave nothing beside them.
     ratio = (weights @ beside**2 + 12) / (weights @ remainder + 5)
@@ -169,12 +182,12 @@ class GwasEffects:
     ) -> None:
         self._source, self._directions = source, directions
         self._background = (prior.background * directions.shape).astype(np.float32)
-        self._fit = fit = _Fit(directions, observed).update(prior, _SWEEPS)
+        self._fit = fit = _Fit(directions, observed, prior.foreign).update(prior, _SWEEPS)
         singles = fit.squares @ fit.information - (fit.fitted**2).sum(axis=0) @ fit.precision
         fit.set_background(prior.background)
         effects = fit.means.sum(axis=0) + self._background * fit.scores()
-        self._noise = _noise(fit, prior)
-        freedom = float((1 - fit.precision).sum()), float(singles)
+        self._noise = _noise(fit, prior) / fit.noise
+        freedom = float((1 - fit.noise * fit.precision).sum()), float(singles)
         # A fit to n people's LD with h·n degrees of freedom is too large by 1 / (1 - h), and seems
         # right in those people alone: it is an inverse Wishart matrix times z.
         share = min(

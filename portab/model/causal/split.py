@@ -26,17 +26,15 @@ _NOISE = [("causal noise", side) for side in range(2)]
 
 # The standard errors of a posterior that more windows do not remove, as shares of C. The level's
 # has a fixed part, and a share of the winner's curse that the posterior takes off.
-_LEVEL_ERROR, _CURSE_ERROR = 0.007, 0.07
-# In the C with the target's frequencies, and in those with its LD. Twice this from weights.
-_TRANSFER_ERRORS = np.array([[0, 0, 0.011, 0.011], [0, 0.02, 0, 0.02]])
+_LEVEL_ERROR, _CURSE_ERROR = 0.009, 0.07
+# In the C with the target's frequencies, and in those with its LD: from a GWAS, and from weights.
+_TRANSFER_ERRORS = np.array([0.011, 0.014]), np.array([0.022, 0.04])
+_TRANSFERRED = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+# Weak signals are missed most at rare variants: this times the curse is an error in frequencies.
+_RARE_ERROR = 0.04
 # Where selection made much of a score's hits, the posterior is least sure how well they tag: this
 # times the winner's curse is a standard error along the way to `_to_causal`.
-_SELECTION_ERROR = 0.35
-# Weak hits rest on the prior's coupling of effects to frequency. If rare variants matter more, the
-# source's level and its transfer are too high together: by these times the winner's curse.
-_COUPLING_LEVEL_ERROR, _COUPLING_TRANSFER_ERRORS = 0.12, np.array([0, 0.22, 0.12, 0.3])
-# That is so for a strict threshold, which shows in the score's mean z². A lenient one averages out.
-_STRICT_MEAN_SQUARES = 20, 40
+_SELECTION_ERROR = 0.3
 _FAR_APART = 0.2  # the change in C and V from which those hold in full
 # How far the truth may lie from what the weights imply, along the way to `_to_causal`.
 _TAGGING_RANGE = {"hits": (-0.35, 1.1), "clumped": (-0.2, 0.6), "dense": (-0.08, 0.2)}
@@ -113,17 +111,17 @@ def _prior_error(values: Values, sums: Sums, evidence: Evidence) -> Floats:
     if not (covariances[0] and values[_VARIANCES[0]]):
         return np.zeros((4, 4))
     change = sum(abs(values[keys[3]] / values[keys[0]] - 1) for keys in (_COVARIANCES, _VARIANCES))
-    apart = min(change / _FAR_APART, 1)
-    errors = _TRANSFER_ERRORS * apart**0.5 * (1 + _weights_share(sums, evidence)) * covariances
+    transferred = min(change / _FAR_APART, 1) ** 0.5 * _TRANSFERRED * covariances
+    share = _weights_share(sums, evidence)
+    sizes = np.array([1 - share, share]) @ _TRANSFER_ERRORS
+    rows = [*(sizes[:, None] * transferred)]
     if not evidence.uses_weights:
         curse = values[_MEASURED[0]] / covariances[0] - 1
-        errors = np.vstack([errors, np.hypot(_LEVEL_ERROR, _CURSE_ERROR * curse) * covariances])
+        rows.append(np.hypot(_LEVEL_ERROR, _CURSE_ERROR * curse) * covariances)
+        rows.append(_RARE_ERROR * curse * transferred[0])
         if evidence.kind != "dense":
-            mean_square = sums.training[0, 0] / max(sums.training[3, 3], 1)
-            strictness = np.interp(mean_square, _STRICT_MEAN_SQUARES, (0, 1))
-            coupling = _COUPLING_LEVEL_ERROR + apart * _COUPLING_TRANSFER_ERRORS
-            selection = _SELECTION_ERROR * curse * _to_causal(values)
-            errors = np.vstack([errors, strictness * curse * coupling * covariances, selection])
+            rows.append(_SELECTION_ERROR * curse * _to_causal(values))
+    errors = np.array(rows)
     # A prior that was fitted on few windows is less sure.
     few = 1 + 20 * evidence.uses_gwas / max(len(sums.loci), 4)
     return np.asarray(few * errors.T @ errors)
