@@ -93,6 +93,16 @@ def test_the_demo_finds_the_true_terms(demo_folder, monkeypatch):
             assert row.ci_low < truth[name, term] < row.ci_high < 0
 
 
+def test_a_forecast_from_the_demos_weights_holds_the_one_from_its_gwas(demo_folder, monkeypatch):
+    """Its array is sparse, so even strong hits are poor tags, which their weights cannot show."""
+    monkeypatch.chdir(demo_folder / "demo")
+    study = {"score": "score.txt", "source": "panel", "source_samples": "POP=EUR"}
+    study |= {"target": "panel", "target_samples": "POP=AFR"}
+    alone = portab.forecast(**study).row("forecast")
+    informed = portab.forecast(**study, source_effects="gwas.EUR.tsv.gz").row("forecast")
+    assert alone.ci_low < informed.estimate < alone.ci_high
+
+
 def test_make_demo_runs_the_readmes_command():
     command = code_blocks(ROOT / "README.md", "sh")[0]
     assert " ".join(command.split()) in " ".join((ROOT / "Makefile").read_text().split())

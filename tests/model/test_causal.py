@@ -149,6 +149,20 @@ def test_a_strong_rare_variant_with_few_proxies_keeps_its_effect(copies):
     assert totals["covariance_00"] == pytest.approx(totals["measured_0"], rel=0.03)
 
 
+def test_the_panels_error_around_very_strong_signals_is_not_taken_for_more_effects():
+    rng, frequency, ratios = np.random.default_rng(8), np.full(VARIANTS, 0.3), []
+    effects, weights = 100 * np.eye(VARIANTS)[[60, 66]]
+    for _ in range(12):
+        dosages = [draw(rng, 3000, decay, frequency) for decay in (0.03, 0.12)]
+        marginal, errors = run_gwas(People.of(dosages[0][:, PANEL:]), effects[None], rng)
+        samples = tuple(as_sample(own[:, :PANEL]) for own in dosages)
+        gwas = causal.Gwas(marginal[0], errors)
+        chromosome = chromosome_of(samples, POSITIONS[:VARIANTS], weights, gwas)
+        inferred = causal.chromosome_sums(chromosome, TRAINED, False).totals["covariance_11"]
+        ratios.append(inferred / forms.form(samples, weights, effects, False).values[1, 1])
+    assert np.mean(np.abs(np.subtract(ratios, 1))) < 0.07  # 0.13 if the panel's LD is trusted
+
+
 def test_weights_alone_allow_for_hits_that_are_causal_and_for_tags():
     case = simulated()
     forecast = case.estimates(causal.Evidence("hits"))["forecast"]

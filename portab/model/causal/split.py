@@ -36,8 +36,9 @@ _RARE_ERROR = 0.04
 # times the winner's curse is a standard error along the way to `_to_causal`.
 _SELECTION_ERROR = 0.3
 _FAR_APART = 0.2  # the change in C and V from which those hold in full
-# How far the truth may lie from what the weights imply, along the way to `_to_causal`.
-_TAGGING_RANGE = {"hits": (-0.35, 1.1), "clumped": (-0.2, 0.6), "dense": (-0.08, 0.2)}
+# How far the truth may lie from what the weights imply, along the way to `_to_causal` in log C.
+_TAGGING_RANGE = {"hits": (-0.8, 1.15), "clumped": (-0.3, 0.7), "dense": (-0.1, 0.25)}
+_MOST_TAGGING_FACTOR = 4
 _MOST_MISSED = 0.4
 _SEQUENCE_SHARE = 0.8
 
@@ -161,12 +162,12 @@ def extremes(values: Values, sums: Sums, evidence: Evidence) -> list[dict[Hashab
     """
     if not evidence.uses_weights:
         return []
-    step = _weights_share(sums, evidence) * _to_causal(values)
+    covariances = np.array([values[key] for key in _COVARIANCES])
+    factors = 1 + _to_causal(values) / np.where(covariances != 0, covariances, np.inf)
+    factors = np.clip(factors, 1 / _MOST_TAGGING_FACTOR, _MOST_TAGGING_FACTOR)
+    step = factors ** _weights_share(sums, evidence)
     return [
-        {
-            **values,
-            **{key: values[key] + end * x for key, x in zip(_COVARIANCES, step, strict=True)},
-        }
+        {**values, **dict(zip(_COVARIANCES, covariances * step**end, strict=True))}
         for end in _TAGGING_RANGE[evidence.kind]
     ]
 
