@@ -26,15 +26,13 @@ _NOISE = [("causal noise", side) for side in range(2)]
 
 # The standard errors of a posterior that more windows do not remove, as shares of C. The level's
 # has a fixed part, and a share of the winner's curse that the posterior takes off.
-_LEVEL_ERROR, _CURSE_ERROR = 0.009, 0.07
+_LEVEL_ERROR, _CURSE_ERROR = 0.009, 0.055
 # In the C with the target's frequencies, and in those with its LD: from a GWAS, and from weights.
-_TRANSFER_ERRORS = np.array([0.011, 0.014]), np.array([0.022, 0.04])
+_TRANSFER_ERRORS = np.array([0.011, 0.012]), np.array([0.022, 0.04])
 _TRANSFERRED = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
-# Weak signals are missed most at rare variants: this times the curse is an error in frequencies.
-_RARE_ERROR = 0.04
-# Where selection made much of a score's hits, the posterior is least sure how well they tag: this
-# times the winner's curse is a standard error along the way to `_to_causal`.
-_SELECTION_ERROR = 0.3
+# Where selection made much of a score, the posterior rests on the prior and is too sure of itself.
+# Its standard errors times this and the winner's curse, up to a limit, are one more error.
+_SPREAD_ERROR, _MOST_CURSE = 8.0, 0.3
 _FAR_APART = 0.2  # the change in C and V from which those hold in full
 # How far the truth may lie from what the weights imply, along the way to `_to_causal` in log C.
 _TAGGING_RANGE = {"hits": (-0.8, 1.15), "clumped": (-0.3, 0.7), "dense": (-0.1, 0.25)}
@@ -115,17 +113,16 @@ def _prior_error(values: Values, sums: Sums, evidence: Evidence) -> Floats:
     transferred = min(change / _FAR_APART, 1) ** 0.5 * _TRANSFERRED * covariances
     share = _weights_share(sums, evidence)
     sizes = np.array([1 - share, share]) @ _TRANSFER_ERRORS
-    rows = [*(sizes[:, None] * transferred)]
+    errors = sizes[:, None] * transferred
+    covariance = errors.T @ errors
     if not evidence.uses_weights:
         curse = values[_MEASURED[0]] / covariances[0] - 1
-        rows.append(np.hypot(_LEVEL_ERROR, _CURSE_ERROR * curse) * covariances)
-        rows.append(_RARE_ERROR * curse * transferred[0])
-        if evidence.kind != "dense":
-            rows.append(_SELECTION_ERROR * curse * _to_causal(values))
-    errors = np.array(rows)
+        level = np.hypot(_LEVEL_ERROR, _CURSE_ERROR * curse) * covariances
+        covariance += np.outer(level, level)
+        covariance += (_SPREAD_ERROR * min(abs(curse), _MOST_CURSE)) ** 2 * sums.spread[0]
     # A prior that was fitted on few windows is less sure.
     few = 1 + 20 * evidence.uses_gwas / max(len(sums.loci), 4)
-    return np.asarray(few * errors.T @ errors)
+    return np.asarray(few * covariance)
 
 
 def _weights_share(sums: Sums, evidence: Evidence) -> float:
