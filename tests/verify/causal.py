@@ -16,7 +16,7 @@ from tests.verify.causal_studies import Study, run_studies, simulate_loci
 from tests.verify.causal_traits import SCORES, TERMS, Trait
 from tests.verify.tally import has_real_data, show, show_header
 
-SEED = 405  # the constants were tuned on others
+SEED = 409  # the constants were tuned on others
 DENSITIES, POWERS, TARGETS = (1, 4, 20, 100), (0.75, 0.0), ("AFR", "EAS")
 # The mean error of release 0.1's forecast from weights, over 16 cells of this grid for each score.
 EARLIER_ERROR = {"dense": 0.036, "C+T": 0.040, "array hits": 0.048, "sequence hits": 0.170}

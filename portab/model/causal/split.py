@@ -11,6 +11,7 @@ import numpy as np
 from portab.arrays import Floats
 from portab.model.attribution import Counterfactual
 from portab.model.causal.chromosome import Evidence
+from portab.model.causal.inputs import divide
 from portab.model.causal.sums import COVARIANCE, IMPLIED, MEASURED, VARIANCE, Sums
 from portab.model.uncertainty import Quantities, Values
 
@@ -31,8 +32,9 @@ _LEVEL_ERROR, _CURSE_ERROR = 0.009, 0.055
 _TRANSFER_ERRORS = np.array([0.011, 0.012]), np.array([0.022, 0.04])
 _TRANSFERRED = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
 # Where selection made much of a score, the posterior rests on the prior and is too sure of itself.
-# Its standard errors times this and the winner's curse, up to a limit, are one more error.
-_SPREAD_ERROR, _MOST_CURSE = 8.0, 0.3
+# Its standard errors times the winner's curse, up to a limit, times the first are one more error.
+# If rare variants matter more than the prior says, the score transfers less well, by the second.
+_SPREAD_ERROR, _RARE_SHIFT, _MOST_CURSE = 5.0, 13.0, 0.3
 _FAR_APART = 0.2  # the change in C and V from which those hold in full
 # How far the truth may lie from what the weights imply, along the way to `_to_causal` in log C.
 _TAGGING_RANGE = {"hits": (-0.8, 1.15), "clumped": (-0.3, 0.7), "dense": (-0.1, 0.25)}
@@ -105,21 +107,30 @@ def _to_causal(values: Values) -> Floats:
     return np.asarray(variances * covariances[0] / (variances[0] or np.inf) - covariances)
 
 
+def _curse(values: Values) -> float:
+    """The winner's curse that a posterior takes off, as a share of C(S, S)."""
+    return float(abs(values[_MEASURED[0]] / values[_COVARIANCES[0]] - 1))
+
+
+def _apart(values: Values) -> float:
+    """From 0 where the score does as in the source, to 1 between distant populations."""
+    change = sum(abs(values[keys[3]] / values[keys[0]] - 1) for keys in (_COVARIANCES, _VARIANCES))
+    return float(min(change / _FAR_APART, 1))
+
+
 def _prior_error(values: Values, sums: Sums, evidence: Evidence) -> Floats:
     covariances = np.array([values[key] for key in _COVARIANCES])
     if not (covariances[0] and values[_VARIANCES[0]]):
         return np.zeros((4, 4))
-    change = sum(abs(values[keys[3]] / values[keys[0]] - 1) for keys in (_COVARIANCES, _VARIANCES))
-    transferred = min(change / _FAR_APART, 1) ** 0.5 * _TRANSFERRED * covariances
+    transferred = _apart(values) ** 0.5 * _TRANSFERRED * covariances
     share = _weights_share(sums, evidence)
     sizes = np.array([1 - share, share]) @ _TRANSFER_ERRORS
     errors = sizes[:, None] * transferred
     covariance = errors.T @ errors
     if not evidence.uses_weights:
-        curse = values[_MEASURED[0]] / covariances[0] - 1
-        level = np.hypot(_LEVEL_ERROR, _CURSE_ERROR * curse) * covariances
+        level = np.hypot(_LEVEL_ERROR, _CURSE_ERROR * _curse(values)) * covariances
         covariance += np.outer(level, level)
-        covariance += (_SPREAD_ERROR * min(abs(curse), _MOST_CURSE)) ** 2 * sums.spread[0]
+        covariance += (_SPREAD_ERROR * min(_curse(values), _MOST_CURSE)) ** 2 * sums.spread[0]
     # A prior that was fitted on few windows is less sure.
     few = 1 + 20 * evidence.uses_gwas / max(len(sums.loci), 4)
     return np.asarray(few * covariance)
@@ -152,21 +163,30 @@ def _departures(regions: dict[Hashable, Floats], sums: Sums) -> Floats:
 
 
 def extremes(values: Values, sums: Sums, evidence: Evidence) -> list[dict[Hashable, Any]]:
-    """`values` under the least and the most favourable tagging that the weights allow.
+    """`values` under the least and the most favourable tagging that the evidence allows.
 
     A statistic's interval runs from its least value under these and `values`, less 1.96 standard
-    errors, to its greatest plus as many. Empty where a GWAS trained the score.
+    errors, to its greatest plus as many.
     """
-    if not evidence.uses_weights:
-        return []
     covariances = np.array([values[key] for key in _COVARIANCES])
-    factors = 1 + _to_causal(values) / np.where(covariances != 0, covariances, np.inf)
-    factors = np.clip(factors, 1 / _MOST_TAGGING_FACTOR, _MOST_TAGGING_FACTOR)
-    step = factors ** _weights_share(sums, evidence)
-    return [
-        {**values, **dict(zip(_COVARIANCES, covariances * step**end, strict=True))}
-        for end in _TAGGING_RANGE[evidence.kind]
-    ]
+    if evidence.uses_weights:
+        factors = 1 + _to_causal(values) / np.where(covariances != 0, covariances, np.inf)
+        factors = np.clip(factors, 1 / _MOST_TAGGING_FACTOR, _MOST_TAGGING_FACTOR)
+        step = factors ** _weights_share(sums, evidence)
+        cases = [covariances * step**end for end in _TAGGING_RANGE[evidence.kind]]
+    elif covariances[0] and values[_VARIANCES[0]]:
+        cases = [covariances + _with_rarer_effects(values, sums)]
+    else:
+        cases = []
+    return [{**values, **dict(zip(_COVARIANCES, case, strict=True))} for case in cases]
+
+
+def _with_rarer_effects(values: Values, sums: Sums) -> Floats:
+    """The change in C by which the posterior most readily lowers C(T, T) / C(S, S)."""
+    gradient = np.array([-values[_COVARIANCES[3]], 0, 0, values[_COVARIANCES[0]]])
+    along = sums.spread[0] @ gradient
+    size = _RARE_SHIFT * min(_curse(values), _MOST_CURSE) * _apart(values)
+    return -size * divide(along, np.sqrt(np.abs(along @ gradient)))
 
 
 def score_variance(values: Values, side: int) -> Any:
