@@ -30,11 +30,7 @@ from portab.model.metrics import (
     split_gap,
     without_effects,
 )
-from portab.model.uncertainty import Quantities, Values
-
-# A GWAS's trait variance is read off its standard errors, which mixed models, genomic control and
-# imputation move by some per cent. This is an allowance for that, as a share.
-IMPLIED_VARIANCE_ERROR = 0.05
+from portab.model.uncertainty import IMPLIED_VARIANCE_ERROR, Quantities, Values
 
 
 @dataclass(frozen=True)

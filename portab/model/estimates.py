@@ -24,6 +24,7 @@ from portab.model.uncertainty import (
 Name = tuple[str, str]  # a row's metric and term
 
 _TOTALS = ("source", "target", "forecast", "observed")
+_RATIOS_OF_SQUARES = ("relative_accuracy", "forecast"), ("relative_accuracy", "observed")
 _CAUSES = ("linear", "squared", "borrowed", "chance", "quadratic")
 _LESS_GAP = " less the gap"
 _DIVISOR, _ROOT = " divisor", " root"
@@ -202,7 +203,10 @@ class Estimates:
             low, high = self.interval(root_of(name))
             nearest = np.maximum(np.maximum(low, -high), 0)
             return np.minimum(nearest**2, self._estimates[name]), np.maximum(low**2, high**2)
-        return self._normal_interval(name)
+        low, high = self._normal_interval(name)
+        if name in _RATIOS_OF_SQUARES:  # only an estimate, corrected for chance, can be negative
+            low = np.maximum(low, np.minimum(self._estimates[name], 0))
+        return low, high
 
     def _normal_interval(self, name: Name) -> tuple[float, float]:
         values = [end[name] for end in (self._estimates, *self._extremes)]

@@ -1,6 +1,6 @@
 """The difference between two scores in one row, whose errors go together."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from portab.arrays import Floats, Indices
 from portab.ld.forms import own_scores
+from portab.model import causal
 from portab.model.distribution import Estimate
 from portab.model.entries import SIDES, population_of
 from portab.model.quantities import entries_of
 from portab.model.question import Question
 from portab.model.sums import ScoreSums
-from portab.model.uncertainty import NORMAL_975, Quantities
+from portab.model.uncertainty import IMPLIED_VARIANCE_ERROR, NORMAL_975, Quantities, Values
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _sampling_covariance(ours: Spread, theirs: Spread, shared: tuple[Indices, In
 
 
 def noise_covariances(
-    question: Question, ours: ScoreSums, theirs: ScoreSums
+    question: Question, ours: ScoreSums, theirs: ScoreSums, values: Sequence[Values]
 ) -> dict[Hashable, float]:
     """Between two scores' errors that do not come from the samples' influences, by quantity."""
     covariances: dict[Hashable, float] = {}
@@ -92,4 +93,10 @@ def noise_covariances(
             covariance = float(columns[0] @ columns[1]) / (len(columns[0]) - 1)
             covariances[f"direct:{side}", p] = covariance
             covariances["noise", (f"direct:{side}", p)] = 2 * covariance**2
+        if ours.causal and question.levels.get(side) == "gwas" and p in ours.unadjusted:
+            scores = ours.unadjusted[p], theirs.unadjusted[p]
+            covariances |= causal.shared_noise(values, scores, p)
+            implied = np.prod([own.get(("trait_variance", p), np.nan) for own in values])
+            if np.isfinite(implied):
+                covariances["trait_variance", p] = IMPLIED_VARIANCE_ERROR**2 * implied
     return covariances

@@ -13,6 +13,9 @@ Values = Mapping[Any, Any]
 Statistic = Callable[[Values], Mapping[Name, Any]]
 
 NORMAL_975 = 1.959963984540054
+# A GWAS's trait variance is read off its standard errors, which mixed models, genomic control and
+# imputation move by some per cent. This is an allowance for that, as a share.
+IMPLIED_VARIANCE_ERROR = 0.05
 
 
 @dataclass

@@ -20,7 +20,7 @@ def differences(case: Case, findings: Findings, baseline: Case, its_findings: Fi
         for own in (findings, its_findings)
     ]
     names = [name for name in known[0] if name in known[1] and _is_accuracy(case, *name)]
-    noise = noise_covariances(case.question, case.sums, baseline.sums)
+    noise = noise_covariances(case.question, case.sums, baseline.sums, (ours.values, theirs.values))
     rows = []
     for metric, term in names:
         spreads = ours.spread((metric, term)), theirs.spread((metric, term))

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from portab.errors import InputError, UsageError
-from portab.model.causal_rows import IMPLIED_VARIANCE_ERROR
 from portab.model.entries import SIDES, population_of
 from portab.model.liability import per_log_hazard, per_log_odds
 from portab.model.question import Side
-from portab.model.uncertainty import Quantities
+from portab.model.uncertainty import IMPLIED_VARIANCE_ERROR, Quantities
 from portab.results.findings import Case
 
 _ZERO_ONE = "zero_one"  # a linear regression of a disease

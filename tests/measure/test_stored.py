@@ -20,7 +20,8 @@ from tests.support.studies import (
 from tests.test_docs import code_blocks, run_bash
 
 STORED = ROOT / "tests" / "stored"
-# How far weights may mislead is no sum of a shard: `merge` allows for more than these reports did.
+# How far weights may mislead is no sum of a shard: `merge` allows for more than these reports did,
+# though for no ratio under 0.
 WIDENED = ("causal-split.v2", "forecast-intervals.v2")
 BOUNDS = ("ci_low", "ci_high"), ("share_low", "share_high")
 # It runs each job at once, as SLURM would in time.
@@ -46,7 +47,8 @@ def test_stored_shards_merge_to_the_stored_report(name):
         merged_row = {column: now[key_of(row)][column] for column in row}
         for low, high in BOUNDS if name in WIDENED else ():
             if row[low] is not None:
-                assert merged_row[low] <= row[low] + 1e-9 and row[high] - 1e-9 <= merged_row[high]
+                least = max(row[low], 0) if row["term"] in ("forecast", "observed") else row[low]
+                assert merged_row[low] <= least + 1e-9 and row[high] - 1e-9 <= merged_row[high]
                 merged_row |= {low: row[low], high: row[high]}
         assert_same(merged_row, row)
     assert_same(merged.scores[0]["match"], stored.scores[0]["match"])

@@ -130,6 +130,20 @@ def test_a_copy_of_the_baseline_differs_by_nothing_with_no_doubt(changes, metric
     assert row.se < 1e-4 * report.row("target", metric, "copy").se
 
 
+def test_the_split_pairs_the_noise_of_the_targets_gwas(rivals):
+    source = {name: DEMO[name] for name in ("source", "source_samples")}
+    report = portab.decompose(**rivals | source | {"target_effects": GWAS})
+    own = report.row("target", "explained", "copy").se
+    assert report.row("target_minus_baseline", "explained", "copy").se < 1e-4 * own
+    assert report.row("target_minus_baseline", "explained", "shorter").se > 0.3 * own
+
+
+def test_no_interval_of_a_relative_accuracy_reaches_below_zero():
+    options = {name: value for name, value in DEMO.items() if not name.endswith("effects")}
+    row = portab.forecast(**options, allow="sparse-panel").row("forecast")
+    assert row.estimate - 3 * row.se < row.ci_low == 0
+
+
 def test_a_baseline_must_be_one_of_several_scores(rivals):
     with pytest.raises(UsageError, match="no score has that name.*shorter, copy, demo"):
         portab.error(**rivals | {"baseline": "dmeo"})

@@ -78,6 +78,15 @@ def measure(whole, size, replicates, folder, rng):
         measured = portab.error(**options, phenotypes=phenotypes, trait="y", threads=1)
         gwas = write_gwas(world, effects, folder / "gwas", rng)
         implied = portab.error(**options, target_effects=gwas, threads=1)
+        split = portab.decompose(**options, target_effects=gwas, threads=1)
+        for rival in RIVALS:
+            own, baseline = (truth[name]["explained", "target"] for name in (rival, "baseline"))
+            row = split.row("target_minus_baseline", "explained", rival)
+            tally.add(
+                f"`explained` in `decompose`, a {rival} score less the baseline",
+                row,
+                own - baseline,
+            )
         for (metric, term), value in truth["baseline"].items():
             report = implied if metric == "explained" else measured
             rows = {(x.score, x.term): x for x in report.rows if x.metric == metric and x.se}

@@ -47,6 +47,7 @@ from portab.model.causal.split import (
     posterior_covariance,
     region_values,
     score_variance,
+    shared_noise,
     source_explained,
     training_verdict,
 )
@@ -58,5 +59,5 @@ __all__ = [
     "counterfactuals", "effect_slope", "extremes", "is_cut_down",
     "is_sequence", "measured_covariance",
     "measured_explained", "posterior_covariance", "region_values", "score_variance",
-    "source_explained", "thin", "training_verdict",
+    "shared_noise", "source_explained", "thin", "training_verdict",
 ]  # fmt: skip

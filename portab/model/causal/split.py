@@ -3,7 +3,7 @@
 Functions of `values` use plain arithmetic, so that they serve complex steps and arrays alike.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -208,6 +208,21 @@ def measured_explained(values: Values, side: int) -> Any:
     """`explained` from that side's GWAS. A noisy estimate squares to too much, by its variance."""
     squared = values[_MEASURED[side]] ** 2 - values[_NOISE[side]]
     return squared / score_variance(values, side)
+
+
+def shared_noise(values: Sequence[Values], scores: Sequence[Floats], side: int) -> Values:
+    """How one GWAS's errors covary between two scores, given each one's values and people's scores.
+
+    They correlate as the scores do through LD. That is read off the scores' difference, since
+    population structure can only add to its variance, and so cannot narrow an interval.
+    """
+    one, other = (
+        own / np.sqrt(score_variance(sums, side)) for own, sums in zip(scores, values, strict=True)
+    )
+    alike, opposed = (max(1 - np.var(one - sign * other, ddof=1) / 2, 0) for sign in (1, -1))
+    noise = np.maximum([own[_NOISE[side]] for own in values], 0)
+    covariance = (alike - opposed) * np.sqrt(noise.prod())
+    return {_MEASURED[side]: covariance, _NOISE[side]: 2 * covariance**2}
 
 
 def source_explained(values: Values, evidence: Evidence) -> Any:
