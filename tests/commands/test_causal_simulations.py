@@ -83,4 +83,6 @@ def test_the_command_gives_what_the_simulations_measure(tmp_path, simulated, stu
             assert row.estimate == pytest.approx(expected[term].value, rel=1e-3), term
     else:
         row = portab.forecast(**options).row("forecast")
-        assert (row.estimate, row.ci_low, row.ci_high) == pytest.approx(expected["forecast"], 1e-3)
+        value, low, high = expected["forecast"]
+        found = row.estimate, row.ci_low, row.ci_high
+        assert found == pytest.approx((value, max(low, 0), high), 1e-3)

@@ -7,9 +7,9 @@ import numpy as np
 
 from portab.arrays import Floats, Indices
 from portab.model.causal import forms
-from portab.model.causal.directions import Directions, Observed, find_directions
+from portab.model.causal.directions import Observation, find_directions
 from portab.model.causal.forms import Effects, Samples
-from portab.model.causal.from_gwas import GwasEffects, Map, Prior, fit_prior
+from portab.model.causal.from_gwas import GwasEffects, Map, fit_prior
 from portab.model.causal.from_weights import Kind, WeightEffects, Weighting
 from portab.model.causal.inputs import (
     Gwas,
@@ -82,7 +82,8 @@ def chromosome_sums(
     positions, scored = chromosome.positions, chromosome.weights != 0
     windows = plan_windows(positions, scored, window_starts(positions[scored]))
     gwas = chromosome.source_gwas if evidence.has_gwas and windows else None
-    prior = _survey(chromosome, gwas, mapped) if gwas and evidence.uses_gwas else None
+    surveyed = _survey(chromosome, gwas, mapped) if gwas and evidence.uses_gwas else {}
+    prior = fit_prior(list(surveyed.values()), mapped) if gwas and evidence.uses_gwas else None
     weighting = _weighting(chromosome, evidence.kind) if evidence.uses_weights and windows else None
 
     twins = _twins(chromosome) if windows else NO_TWINS
@@ -94,7 +95,9 @@ def chromosome_sums(
         near, weights = samples[0].take(window.near), chromosome.weights[rows]
         from_gwas = from_weights = None
         if prior and sides[0]:
-            from_gwas = GwasEffects(near, *_observe(near, sides[0].take(window.near)), prior)
+            observed = surveyed.pop(window.start, None)
+            observed = observed or _observe(near, sides[0].take(window.near))
+            from_gwas = GwasEffects(near, *observed, prior)
         if weighting and (weights[window.near] * near.sd).any():
             from_weights = WeightEffects(near, weights[window.near], weighting)
         loci = chromosome.number << 32 | positions[rows]
@@ -108,20 +111,20 @@ def chromosome_sums(
     return total(parts)
 
 
-def _observe(source: Sample, gwas: Gwas) -> tuple[Directions, Observed]:
+def _observe(source: Sample, gwas: Gwas) -> Observation:
     return find_directions(source, gwas).observe(source, gwas)
 
 
-def _survey(chromosome: Chromosome, gwas: Gwas, mapped: Map) -> Prior:
-    """The score's own windows would not do, since they were chosen for their signal."""
+def _survey(chromosome: Chromosome, gwas: Gwas, mapped: Map) -> dict[int, Observation]:
+    """By start, the windows for the prior. The score's own were chosen for their signal."""
     positions = chromosome.positions
     starts = thin(window_starts(positions[gwas.listed]), SURVEYED_WINDOWS)
 
-    def observe(window: Window) -> tuple[Directions, Observed]:
+    def observe(window: Window) -> Observation:
         return _observe(chromosome.read(0, window.rows), gwas.take(window.rows))
 
     windows = plan_windows(positions, np.zeros(len(positions), bool), starts)
-    return fit_prior(list(mapped(observe, windows)), mapped)
+    return dict(zip(starts.tolist(), mapped(observe, windows), strict=True))
 
 
 def _twins(chromosome: Chromosome) -> tuple[Indices, Indices]:

@@ -42,13 +42,16 @@ class Directions:
     people: Indices  # those whose LD this is
     _listed: Indices
     _trust: Floats  # [listed]
-    _projection: Singles  # [listed, directions]
+    _weight: Singles  # [variants]: the prior variance times the trust; 0 where not listed
+    _projection: Floats  # [people, directions]
 
     def observe(self, source: Sample, gwas: Gwas) -> tuple["Directions", Observed]:
         """The GWAS's z-scores, and these directions with any more that its signals need."""
         listed, directions = self._listed, self
         z = (gwas.effects[listed] / self.per_allele[listed]).astype(np.float32)
-        along = z @ self._projection
+        weighted = np.zeros(len(self.shape), np.float32)
+        weighted[listed] = self._weight[listed] * z
+        along = (weighted @ _genotypes(source, self.people) @ self._projection).astype(np.float32)
         beside = np.zeros(len(self.shape), np.float32)
         beside[listed] = self._trust * (z - (self.loadings @ along)[listed])
         loud = np.flatnonzero((np.abs(beside) > _MOST_BESIDE) & (self.remainder > _APART))
@@ -79,6 +82,9 @@ class Directions:
         return extended, beside @ whitening
 
 
+Observation = tuple[Directions, Observed]
+
+
 def _genotypes(source: Sample, people: Indices) -> Singles:
     return source.standardized if len(people) == source.size else source.standardized[:, people]
 
@@ -89,20 +95,24 @@ def find_directions(source: Sample, gwas: Gwas) -> Directions:
     people = thin(np.arange(source.size), _MOST_PEOPLE)
     genotypes = _genotypes(source, people)
     shape = source.prior_shape.astype(np.float32)
-    weight = (shape[listed] * trust).astype(np.float32)
-    strengths, vectors = _leading(genotypes[listed] * np.sqrt(weight / (len(people) - 1))[:, None])
-    loadings = genotypes @ (vectors / np.sqrt(len(people) - 1)).astype(np.float32)
-    projection = loadings[listed] * weight[:, None] / strengths.astype(np.float32)
-    # Variants that are not listed add to the background, whose covariance must stay diagonal.
-    scaled = loadings * np.sqrt(shape)[:, None]
-    strengths, rotation = np.linalg.eigh((scaled.T @ scaled).astype(np.float64))
-    loadings, projection = (part @ rotation.astype(np.float32) for part in (loadings, projection))
+    weight, degrees = np.zeros(len(shape), np.float32), len(people) - 1
+    weight[listed] = shape[listed] * trust
+    weighted = genotypes[listed]
+    weighted *= np.sqrt(weight[listed] / degrees)[:, None]
+    values, vectors = _leading(weighted)
+    background = np.diag(values * (vectors**2).sum(axis=0))
+    vectors = vectors / np.sqrt(degrees)
+    # Variants that are not listed, or not trusted, add to the background, which must stay diagonal.
+    others = np.flatnonzero(weight < shape)
+    added = genotypes[others] @ vectors.astype(np.float32) * np.sqrt(shape - weight)[others, None]
+    strengths, rotation = np.linalg.eigh(background + added.T @ added)
+    loadings = genotypes @ (vectors @ rotation).astype(np.float32)
     remainder = np.zeros(len(shape), np.float32)
     held = np.einsum("ij,ij->i", loadings, loadings)[listed]
     remainder[listed] = trust * np.maximum(1 - held, 0)
     return Directions(
         loadings, np.maximum(strengths, 0), shape, remainder, per_allele, people,
-        listed, trust, projection,
+        listed, trust, weight, vectors / values @ rotation,
     )  # fmt: skip
 
 

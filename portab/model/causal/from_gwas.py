@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from portab.arrays import Floats
-from portab.model.causal.directions import Directions, Observed
+from portab.model.causal.directions import Directions, Observation, Observed
 from portab.model.causal.inputs import Sample, Singles, as_singles
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -113,7 +113,7 @@ class _Fit:
         return np.array([self.residual**2, spread], np.float64)
 
 
-def fit_prior(windows: Sequence[tuple[Directions, Observed]], mapped: Map = map) -> Prior:
+def fit_prior(windows: Sequence[Observation], mapped: Map = map) -> Prior:
     """By EM, from windows that were chosen without regard to their signal."""
     windows = [window for window in windows if len(window[1].along)]
     if not windows:
@@ -164,7 +164,7 @@ def _background(strengths: Floats, squares: Floats, noise: Floats, start: float)
     return background
 
 
-def _foreign(windows: Sequence[tuple[Directions, Observed]]) -> float:
+def _foreign(windows: Sequence[Observation]) -> float:
     """A GWAS of other people has more beside the panel's directions than the panel itself has."""
     beside = np.concatenate([observed.beside for _, observed in windows]).astype(np.float64)
     remainder = np.concatenate([own.remainder for own, _ in windows]).astype(np.float64)
