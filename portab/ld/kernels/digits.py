@@ -18,8 +18,9 @@ BAND = 64
 _BYTES, _NIBBLES = np.uint64(0x0101010101010101), np.uint64(0x0F0F0F0F0F0F0F0F)
 _EVEN_BYTES = np.uint64(0x00FF00FF00FF00FF)
 _PATTERN = (0, 1, 16)  # a sample's bits in a pattern, for dosages 0, 1 and 2
+_STRIDE = 261  # between tables; at 256, their commonest patterns would share a few lines of cache
 _WORDS = 511  # whose sums fit in 16 bits
-_GROUPS = 512  # of eight other variants, whose sums stay in the cache
+_GROUPS = 192  # of eight other variants, whose sums stay in the cache
 _AHEAD = 12  # groups; their words lie too far apart for the processor to foresee
 
 
@@ -52,7 +53,10 @@ def _fill_tables(band: Array, at: int, band_bytes: Array, tables: Array) -> None
         third, fourth = _digits(band_bytes, byte, bit + 2), _digits(band_bytes, byte, bit + 3)
         for a in range(3):
             for b in range(3):
-                near, place = add(first[a], second[b]), 256 * table + _PATTERN[a] + 2 * _PATTERN[b]
+                near, place = (
+                    add(first[a], second[b]),
+                    _STRIDE * table + _PATTERN[a] + 2 * _PATTERN[b],
+                )
                 for c in range(3):
                     for d in range(3):
                         pattern = place + 4 * _PATTERN[c] + 8 * _PATTERN[d]
@@ -60,15 +64,25 @@ def _fill_tables(band: Array, at: int, band_bytes: Array, tables: Array) -> None
 
 
 @inlined
-def _look_up(tables: Array, odd: Any, two: Any) -> Any:
-    """The band's sums over one word of samples, with the variant that has these planes."""
-    four, total = np.uint64(4), repeat(np.uint64(0))
-    low = np.int64(odd & _NIBBLES | (two & _NIBBLES) << four)
-    high = np.int64(odd >> four & _NIBBLES | two & ~_NIBBLES)
-    for byte in range(8):
-        one = load(tables, 256 * byte + (low >> 8 * byte & 255))
-        total = add(total, add(one, load(tables, 256 * (8 + byte) + (high >> 8 * byte & 255))))
+def _look_up(tables: Array, patterns: Array, variant: int) -> Any:
+    """The band's sums with another variant, over one word of samples."""
+    total = repeat(np.uint64(0))
+    for table in range(16):
+        total = add(total, load(tables, _STRIDE * table + patterns[variant, table]))
     return total
+
+
+@inlined
+def _find_patterns(others: Array, at: int, patterns: Array) -> None:
+    """A byte for each table. In a loop of their own, no look-up waits for their memory."""
+    four = np.uint64(4)
+    for group in range(len(others)):
+        for plane in range(2):
+            prefetch(others, ((group + _AHEAD) * others.shape[1] + at) * others.shape[2] + plane)
+        for lane in range(8):
+            odd, two = others[group, at, 0, lane], others[group, at, 1, lane]
+            patterns[8 * group + lane, 0] = odd & _NIBBLES | (two & _NIBBLES) << four
+            patterns[8 * group + lane, 1] = odd >> four & _NIBBLES | two & ~_NIBBLES
 
 
 @inlined
@@ -76,18 +90,19 @@ def sum_by_tables(planes: Array, band: int, sums: Indices) -> None:
     """Fill `sums` [BAND, variants] for the variants from `band` on, which is a multiple of 8."""
     groups, words = planes.shape[:2]
     own, band_bytes = planes[band // 8 : (band + BAND) // 8], np.zeros((2, 8, BAND), np.uint8)
-    tables, even, eight = _words(16 * 256), repeat(_EVEN_BYTES), repeat(np.uint64(8))
+    tables, even, eight = _words(16 * _STRIDE), repeat(_EVEN_BYTES), repeat(np.uint64(8))
     sums[:, band:] = 0
     for first in range(band // 8, groups, _GROUPS):
         others = planes[first : first + _GROUPS]
+        patterns = np.empty((8 * len(others), 2), np.uint64)
+        by_table = patterns.view(np.uint8)
         for start in range(0, words, _WORDS):
             halves = _words(16 * len(others))  # for each variant, the band's even and odd bytes
             for at in range(start, min(words, start + _WORDS)):
                 _fill_tables(own, at, band_bytes, tables)
+                _find_patterns(others, at, patterns)
                 for j in range(8 * len(others)):
-                    prefetch(others, ((j // 8 + _AHEAD) * words + at) * planes.shape[2] + j % 2)
-                    odd, two = others[j // 8, at, 0, j % 8], others[j // 8, at, 1, j % 8]
-                    total = _look_up(tables, odd, two)
+                    total = _look_up(tables, by_table, j)
                     store(halves, 2 * j, add(load(halves, 2 * j), both(total, even)))
                     upper = both(shift_down(total, eight), even)
                     store(halves, 2 * j + 1, add(load(halves, 2 * j + 1), upper))
