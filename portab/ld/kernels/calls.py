@@ -17,8 +17,9 @@ from portab.ld.kernels.vectors import add, load, store
 _BYTES = np.uint64(0x0101010101010101)
 _TILE = 10_240  # samples, whose eight sums stay in the cache
 _TABLES = 8  # in use at once
-_SPACE = 16 + 16 + _TABLES * 256  # vectors for single variants, for pairs and for the tables
-_BACK_SPACE = 1 + 33 + 4 * 256  # vectors for zeros, for pairs and for four tables
+STRIDE = 267  # between tables; at 256, their commonest entries would share a few lines of cache
+_SPACE = 16 + 16 + _TABLES * STRIDE  # vectors for single variants, for pairs and for the tables
+_BACK_SPACE = 1 + 33 + 4 * STRIDE  # vectors for zeros, for pairs and for four tables
 
 
 @inlined
@@ -122,7 +123,7 @@ def _fill_table(tables: Floats, table: int, singles: Floats, pairs: Floats) -> N
     for high in range(16):
         upper = add(load(singles, 8 + (high & 3)), load(singles, 12 + (high >> 2)))
         for low in range(16):
-            store(tables, 256 * table + 16 * high + low, add(upper, load(pairs, low)))
+            store(tables, STRIDE * table + 16 * high + low, add(upper, load(pairs, low)))
 
 
 @inlined
@@ -137,8 +138,8 @@ def _four_words(words: Array, first: int, at: int) -> Any:
 def _entries(four_words: Any, sample: int) -> Any:
     """The places of one of those samples in four tables."""
     (a, b, c, d), shift = four_words, 8 * sample
-    one, two = a >> shift & 255, 256 + (b >> shift & 255)
-    return one, two, 512 + (c >> shift & 255), 768 + (d >> shift & 255)
+    one, two = a >> shift & 255, STRIDE + (b >> shift & 255)
+    return one, two, 2 * STRIDE + (c >> shift & 255), 3 * STRIDE + (d >> shift & 255)
 
 
 @inlined
@@ -182,7 +183,9 @@ def _project(
                 for sample in range(8):
                     at = 8 * word + sample
                     total = add(load(sums, at), _look_up(tables, 0, _entries(early, sample)))
-                    store(sums, at, add(total, _look_up(tables, 1024, _entries(late, sample))))
+                    store(
+                        sums, at, add(total, _look_up(tables, 4 * STRIDE, _entries(late, sample)))
+                    )
         for lane in range(len(out)):
             for at in range(samples):
                 out[lane, start + at] = sum_lanes[at, lane]
@@ -216,8 +219,8 @@ def _empty_table(tables: Floats, table: int, zero: Any, pairs: Floats) -> None:
     for high in range(16):
         total = zero
         for low in range(16):
-            cell = load(tables, 256 * table + 16 * high + low)
-            store(tables, 256 * table + 16 * high + low, zero)
+            cell = load(tables, STRIDE * table + 16 * high + low)
+            store(tables, STRIDE * table + 16 * high + low, zero)
             store(pairs, low, add(load(pairs, low), cell))
             total = add(total, cell)
         store(pairs, 16 + high, total)

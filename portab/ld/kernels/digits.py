@@ -11,14 +11,13 @@ import numpy as np
 
 from portab.arrays import Array, Indices
 from portab.jit import inlined
-from portab.ld.kernels.calls import wide_vectors
+from portab.ld.kernels.calls import STRIDE, wide_vectors
 from portab.ld.kernels.vectors import add, both, load, prefetch, repeat, shift_down, store, subtract
 
 BAND = 64
 _BYTES, _NIBBLES = np.uint64(0x0101010101010101), np.uint64(0x0F0F0F0F0F0F0F0F)
 _EVEN_BYTES = np.uint64(0x00FF00FF00FF00FF)
 _PATTERN = (0, 1, 16)  # a sample's bits in a pattern, for dosages 0, 1 and 2
-_STRIDE = 261  # between tables; at 256, their commonest patterns would share a few lines of cache
 _WORDS = 511  # whose sums fit in 16 bits
 _GROUPS = 192  # of eight other variants, whose sums stay in the cache
 _AHEAD = 12  # groups; their words lie too far apart for the processor to foresee
@@ -55,7 +54,7 @@ def _fill_tables(band: Array, at: int, band_bytes: Array, tables: Array) -> None
             for b in range(3):
                 near, place = (
                     add(first[a], second[b]),
-                    _STRIDE * table + _PATTERN[a] + 2 * _PATTERN[b],
+                    STRIDE * table + _PATTERN[a] + 2 * _PATTERN[b],
                 )
                 for c in range(3):
                     for d in range(3):
@@ -68,7 +67,7 @@ def _look_up(tables: Array, patterns: Array, variant: int) -> Any:
     """The band's sums with another variant, over one word of samples."""
     total = repeat(np.uint64(0))
     for table in range(16):
-        total = add(total, load(tables, _STRIDE * table + patterns[variant, table]))
+        total = add(total, load(tables, STRIDE * table + patterns[variant, table]))
     return total
 
 
@@ -90,7 +89,7 @@ def sum_by_tables(planes: Array, band: int, sums: Indices) -> None:
     """Fill `sums` [BAND, variants] for the variants from `band` on, which is a multiple of 8."""
     groups, words = planes.shape[:2]
     own, band_bytes = planes[band // 8 : (band + BAND) // 8], np.zeros((2, 8, BAND), np.uint8)
-    tables, even, eight = _words(16 * _STRIDE), repeat(_EVEN_BYTES), repeat(np.uint64(8))
+    tables, even, eight = _words(16 * STRIDE), repeat(_EVEN_BYTES), repeat(np.uint64(8))
     sums[:, band:] = 0
     for first in range(band // 8, groups, _GROUPS):
         others = planes[first : first + _GROUPS]
