@@ -52,4 +52,4 @@ def test_two_halves_of_one_population_hold_zero(tmp_path):
 
 def test_comparisons_hold_the_value_in_the_whole_population(tmp_path, world):
     tally = comparisons.measure(world, 500, 10, tmp_path, np.random.default_rng(6))
-    assert len(tally.names) == 9 and mean_coverage(tally, tally.names) >= 0.85
+    assert len(tally.names) == 11 and mean_coverage(tally, tally.names) >= 0.85
