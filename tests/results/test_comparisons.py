@@ -9,6 +9,7 @@ from portab.model.distribution import share_above
 from tests.support import DEMO
 from tests.support.studies import (
     ERROR,
+    FORECAST,
     GWAS,
     TRAIT,
     read_cohort,
@@ -139,8 +140,7 @@ def test_the_split_pairs_the_noise_of_the_targets_gwas(rivals):
 
 
 def test_no_interval_of_a_relative_accuracy_reaches_below_zero():
-    options = {name: value for name, value in DEMO.items() if not name.endswith("effects")}
-    row = portab.forecast(**options, allow="sparse-panel").row("forecast")
+    row = portab.forecast(**FORECAST, allow="sparse-panel").row("forecast")
     assert row.estimate - 3 * row.se < row.ci_low == 0
 
 

@@ -82,8 +82,10 @@ def chromosome_sums(
     positions, scored = chromosome.positions, chromosome.weights != 0
     windows = plan_windows(positions, scored, window_starts(positions[scored]))
     gwas = chromosome.source_gwas if evidence.has_gwas and windows else None
-    surveyed = _survey(chromosome, gwas, mapped) if gwas and evidence.uses_gwas else {}
-    prior = fit_prior(list(surveyed.values()), mapped) if gwas and evidence.uses_gwas else None
+    surveyed, prior = {}, None
+    if gwas and evidence.uses_gwas:
+        surveyed = _survey(chromosome, gwas, mapped)
+        prior = fit_prior(list(surveyed.values()), mapped)
     weighting = _weighting(chromosome, evidence.kind) if evidence.uses_weights and windows else None
 
     twins = _twins(chromosome) if windows else NO_TWINS

@@ -42,7 +42,6 @@ class Directions:
     people: Indices  # those whose LD this is
     _listed: Indices
     _trust: Floats  # [listed]
-    _weight: Singles  # [variants]: the prior variance times the trust; 0 where not listed
     _projection: Floats  # [people, directions]
 
     def observe(self, source: Sample, gwas: Gwas) -> tuple["Directions", Observed]:
@@ -50,8 +49,9 @@ class Directions:
         listed, directions = self._listed, self
         z = (gwas.effects[listed] / self.per_allele[listed]).astype(np.float32)
         weighted = np.zeros(len(self.shape), np.float32)
-        weighted[listed] = self._weight[listed] * z
-        along = (weighted @ _genotypes(source, self.people) @ self._projection).astype(np.float32)
+        weighted[listed] = (self.shape[listed] * self._trust).astype(np.float32) * z
+        by_person = (weighted @ source.standardized)[self.people]
+        along = (by_person @ self._projection).astype(np.float32)
         beside = np.zeros(len(self.shape), np.float32)
         beside[listed] = self._trust * (z - (self.loadings @ along)[listed])
         loud = np.flatnonzero((np.abs(beside) > _MOST_BESIDE) & (self.remainder > _APART))
@@ -112,7 +112,7 @@ def find_directions(source: Sample, gwas: Gwas) -> Directions:
     remainder[listed] = trust * np.maximum(1 - held, 0)
     return Directions(
         loadings, np.maximum(strengths, 0), shape, remainder, per_allele, people,
-        listed, trust, weight, vectors / values @ rotation,
+        listed, trust, vectors / values @ rotation,
     )  # fmt: skip
 
 

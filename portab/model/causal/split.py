@@ -107,6 +107,11 @@ def _to_causal(values: Values) -> Floats:
     return np.asarray(variances * covariances[0] / (variances[0] or np.inf) - covariances)
 
 
+def _varies_with_trait(values: Values) -> bool:
+    """Whether C(S, S) and V(S, S), which the prior's errors are shares of, are not 0."""
+    return bool(values[_COVARIANCES[0]] and values[_VARIANCES[0]])
+
+
 def _curse(values: Values) -> float:
     """The winner's curse that a posterior takes off, as a share of C(S, S)."""
     return float(abs(values[_MEASURED[0]] / values[_COVARIANCES[0]] - 1))
@@ -120,7 +125,7 @@ def _apart(values: Values) -> float:
 
 def _prior_error(values: Values, sums: Sums, evidence: Evidence) -> Floats:
     covariances = np.array([values[key] for key in _COVARIANCES])
-    if not (covariances[0] and values[_VARIANCES[0]]):
+    if not _varies_with_trait(values):
         return np.zeros((4, 4))
     transferred = _apart(values) ** 0.5 * _TRANSFERRED * covariances
     share = _weights_share(sums, evidence)
@@ -174,7 +179,7 @@ def extremes(values: Values, sums: Sums, evidence: Evidence) -> list[dict[Hashab
         factors = np.clip(factors, 1 / _MOST_TAGGING_FACTOR, _MOST_TAGGING_FACTOR)
         step = factors ** _weights_share(sums, evidence)
         cases = [covariances * step**end for end in _TAGGING_RANGE[evidence.kind]]
-    elif covariances[0] and values[_VARIANCES[0]]:
+    elif _varies_with_trait(values):
         cases = [covariances + _with_rarer_effects(values, sums)]
     else:
         cases = []
