@@ -5,16 +5,7 @@ import gc
 import os
 import sys
 
-_UNUSED_LIBRARIES = ("pandas", "scipy")
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8  # glibc's <malloc.h>
-
-
-class _WithoutUnusedLibraries:
-    """pyarrow and numba load these wherever they are installed: 0.3 s and 45 MB."""
-
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name in _UNUSED_LIBRARIES:
-            raise ModuleNotFoundError(f"portab's command line does not load {name}", name=name)
 
 
 def _reuse_memory() -> None:
@@ -31,7 +22,6 @@ def tune_process() -> None:
     # Our own threads do the parallel work, and idle BLAS threads would spin on other cores.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     _reuse_memory()
-    sys.meta_path.insert(0, _WithoutUnusedLibraries())
     # Workers need the GIL only briefly, and should not wait 5 ms for it.
     sys.setswitchinterval(2e-4)
     # Imports make most of the objects, and none of the garbage.

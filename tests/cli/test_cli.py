@@ -34,13 +34,6 @@ def test_help_loads_no_heavy_library(words):
     assert "portab" in done.stdout
 
 
-def test_a_run_loads_neither_pandas_nor_scipy():
-    command = [sys.executable, "-X", "importtime", "-m", "portab", "decompose", *flags(DEMO)]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert " numba.core" in done.stderr
-    assert " pandas." not in done.stderr and " scipy._lib" not in done.stderr
-
-
 def with_weight(text):
     def spoil(folder):
         lines = DEMO["score"].read_text().splitlines()
