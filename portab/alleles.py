@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from portab.arrays import Array, Indices, Mask, Strings
+from portab.arrow import take
 from portab.files.cells import cell_lengths, expanded, first_bytes
 
 UNKNOWN = 0
@@ -117,7 +118,7 @@ def encode_pairs(loci: Array, first: Strings, second: Strings) -> AllelePairs:
     if not len(rows):
         return AllelePairs(loci, *codes, *codes)
     texts = [
-        list(map(clean_allele, expanded(column.take(rows)).to_pylist()))
+        list(map(clean_allele, expanded(take(column, rows)).to_pylist()))
         for column in (first, second)
     ]
     shifts, *trimmed = zip(*map(trim, *texts), strict=True)

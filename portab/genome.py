@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from portab.arrays import Indices, Mask, Strings
+from portab.arrow import encode
 from portab.errors import InputError
 
 AUTOSOMES = range(1, 23)
@@ -58,10 +59,8 @@ def chromosome_number(name: str) -> int:
 
 
 def chromosome_numbers(names: Strings) -> Indices:
-    encoded = names.dictionary_encode()
-    numbers = np.array([chromosome_number(name) for name in encoded.dictionary.to_pylist()], int)
-    found: Indices = numbers.take(encoded.indices.to_numpy())
-    return found
+    distinct, places = encode(names)
+    return np.array(list(map(chromosome_number, distinct)), np.int64).take(places)
 
 
 def make_loci(chromosomes: Indices, positions: Indices) -> Indices:

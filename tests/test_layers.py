@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 PACKAGE = ROOT / "portab"
 LAYERS = [
-    {"version", "errors", "arrays", "parallel", "cache", "jit", "genome"},
+    {"version", "errors", "arrays", "arrow", "parallel", "cache", "jit", "genome"},
     {"files", "labelled"},
     {"alleles", "options"},
     {"tables", "report"},

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from portab.align.chain import Chain
 from portab.align.placement import placements
 from portab.align.search import Search
 from portab.alleles import UNKNOWN
 from portab.arrays import Mask
+from portab.arrow import choose
 from portab.errors import InputError
 from portab.genome import chromosomes_of
 from portab.genotypes.records import Records
@@ -30,8 +30,8 @@ def as_table(search: Search, build: str | None, chosen: Mask | None = None) -> E
         lines=LineNumbers.of(np.arange(count)),
         status=np.zeros(count, np.uint8),
         ids=variants.ids,
-        effect_allele=pc.if_else(no_alt, variants.ref, variants.alt),
-        other_allele=pc.if_else(no_alt, "", variants.ref),
+        effect_allele=choose(no_alt, variants.ref, variants.alt),
+        other_allele=choose(no_alt, "", variants.ref),
         effect=np.zeros(count),
         loci=variants.loci,
         effect_is_ref=np.zeros(count, bool),

@@ -10,6 +10,7 @@ from portab.align.parts import TablePart, part_of, sample_of
 from portab.align.placement import placings
 from portab.align.search import Search, named
 from portab.arrays import Indices, Mask, Strings, distinct
+from portab.arrow import take
 from portab.files.cells import join_strings
 from portab.files.id_set import IdSet
 from portab.genome import is_placed
@@ -63,7 +64,7 @@ def _keys(
     for search in searches:
         matched = search.match(score).variant[slice(None) if chosen is None else chosen]
         matched, variants = matched[matched >= 0], search.variants
-        yield [variants.loci[matched], variants.pairs.loci[matched]], variants.ids.take(matched)
+        yield [variants.loci[matched], variants.pairs.loci[matched]], take(variants.ids, matched)
 
 
 def _filter(keys: Sequence[tuple[list[Indices], Strings]], chains: Sequence[Chain]) -> Needed:

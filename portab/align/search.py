@@ -21,8 +21,9 @@ from portab.align.placement import Placement, placements
 from portab.align.rules import apply_strand_rule, drop_chance_matches, may_be_inverted
 from portab.align.spellings import reread_indels
 from portab.arrays import Indices, Mask, Strings, is_among
+from portab.arrow import as_mask, from_numpy, take
 from portab.errors import InputError
-from portab.files.cells import as_mask, is_missing, join_strings
+from portab.files.cells import is_missing, join_strings
 from portab.genome import chromosomes_among
 from portab.genotypes.records import Wanted
 from portab.genotypes.variants import Variants, VariantSource
@@ -228,14 +229,14 @@ class Search:
 
 
 def named(ids: Strings) -> Strings:
-    return ids.filter(~is_missing(ids))
+    return ids.filter(from_numpy(~is_missing(ids)))
 
 
 def _ids_needed(table: EffectTable, places: list[Placement]) -> Strings:
     if not places:
         return named(table.rows.ids)
     rows = np.flatnonzero(np.logical_or.reduce([each.by_id for each in places]))
-    return named(table.rows.ids.take(rows))
+    return named(take(table.rows.ids, rows))
 
 
 def _finds_enough(table: EffectTable, match: Match) -> bool:

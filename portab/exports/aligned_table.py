@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from portab.align.scores import AlignedScore
 from portab.alleles import UNKNOWN, clean_allele, reverse_complement
 from portab.arrays import Floats, Indices, Mask, Strings, repeated
-from portab.files.cells import as_mask, strings
+from portab.arrow import choose, equals, from_numpy, strings, take
 from portab.files.id_set import hash_cells
 from portab.files.writing import Outputs, constant, labels, write_table
 from portab.genome import chromosomes_of, positions_of
@@ -43,14 +43,14 @@ def _ids(variants: Variants, *, exported: bool) -> Strings:
     target's own, where the ALT alleles of one record share its ID."""
     hashes = hash_cells(variants.ids)
     shared = repeated(hashes)
-    nameless = as_mask(pc.equal(variants.ids, "."))
+    nameless = equals(variants.ids, ".")
     if not (shared | nameless).any():
         return variants.ids
     if exported:
         return variants.unique_ids
     sites = np.unique([hashes[shared].view(np.int64), variants.site[shared]], axis=1)[0]
     elsewhere = np.isin(hashes.view(np.int64), sites[repeated(sites)])
-    return pc.if_else(nameless | elsewhere, variants.unique_ids, variants.ids)
+    return choose(nameless | elsewhere, variants.unique_ids, variants.ids)
 
 
 def _orient(
@@ -77,9 +77,10 @@ def _orient(
             unlisted[located.variable[row]] = (
                 reverse_complement(text) if match.flipped[row] else text
             )
-    alt = variants.alt.take(variant[variables])
+    alt = take(variants.alt, variant[variables])
     if (where := np.isin(variables, list(unlisted))).any():
-        alt = pc.replace_with_mask(alt, where, strings(unlisted[x] for x in variables[where]))
+        stand_ins = strings(unlisted[x] for x in variables[where])
+        alt = pc.replace_with_mask(alt, from_numpy(where), stand_ins)
     return variant[variables], ref[variables], sign[variables], alt
 
 
@@ -113,15 +114,15 @@ def _columns(
         share = share_of_variance_used(facts.tables[role], sums.tables[role])
         return constant(f"{1 if share is None else share:.6g}", count)
 
-    ref_allele, loci = study.variants.ref.take(variant), study.loci(variables)
+    ref_allele, loci = take(study.variants.ref, variant), study.loci(variables)
     build = study.selections[-1].origin.build or score.score.matches[-1].build
     columns = {
-        "id": ids.take(variant),
-        "effect_allele": pc.if_else(ref, ref_allele, alt_allele),
+        "id": take(ids, variant),
+        "effect_allele": choose(ref, ref_allele, alt_allele),
         "weight": score.weights[places] * sign + 0.0,
         "chrom": chromosomes_of(loci),
         "pos": positions_of(loci),
-        "other_allele": pc.if_else(ref, alt_allele, ref_allele),
+        "other_allele": choose(ref, alt_allele, ref_allele),
         "effect_is_ref": labels(["FALSE", "TRUE"], ref),
         "in_score": labels(["FALSE", "TRUE"], score.in_score[places]),
         "score": constant(score.name, count),

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from portab.arrays import Floats
+from portab.arrow import choose, take
 from portab.errors import InputError
 from portab.exports.match_log import with_group
 from portab.files.writing import Columns, Outputs, constant, write_table
@@ -89,13 +89,13 @@ def _by_variant(study: Study, measurement: Measurement, number: int) -> dict[str
     rows = rows[order]
     variables = vectors.variables[rows]
     variants, counted = study.variants, study.counted[-1].take(variables)
-    ref, alt = variants.ref.take(counted.variant), variants.alt.take(counted.variant)
+    ref, alt = take(variants.ref, counted.variant), take(variants.alt, counted.variant)
     columns = {
         "chrom": chromosomes_of(study.loci(variables)),
         "pos": positions_of(study.loci(variables)),
-        "id": variants.ids.take(counted.variant),
-        "effect_allele": pc.if_else(counted.ref, ref, alt),
-        "other_allele": pc.if_else(counted.ref, alt, ref),
+        "id": take(variants.ids, counted.variant),
+        "effect_allele": choose(counted.ref, ref, alt),
+        "other_allele": choose(counted.ref, alt, ref),
         "weight": vectors.weights[rows],
     }
     for side, moments in zip(study.sides, measurement.moments, strict=True):

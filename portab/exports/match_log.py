@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from portab.align.parts import whole_of
 from portab.arrays import Array, Mask, as_index
+from portab.arrow import from_numpy, take
 from portab.files.writing import Columns, Outputs, constant, labels, write_table
 from portab.genome import CHROMOSOME_NAMES, chromosomes_of, positions_of
 from portab.measure.accounts import CELLS, Account
@@ -85,7 +85,7 @@ def _one_for_each_row(table: EffectTable, accounts: Sequence[Account]) -> Iterat
 
 def _take(columns: Columns, chosen: Mask) -> Columns:
     rows = np.flatnonzero(chosen)
-    return {name: cells.take(rows) for name, cells in columns.items()}
+    return {name: take(cells, rows) for name, cells in columns.items()}
 
 
 def _columns(study: Study, role: str, account: Account) -> Columns:
@@ -101,7 +101,7 @@ def _columns(study: Study, role: str, account: Account) -> Columns:
         "line": rows.lines.to_array(),
         "id": rows.ids,
         "chrom": labels(CHROMOSOME_NAMES, chromosomes_of(loci)),
-        "pos": pa.array(positions_of(loci), mask=positions_of(loci) == 0),
+        "pos": from_numpy(positions_of(loci), missing=positions_of(loci) == 0),
         "effect_allele": rows.effect_allele,
         "other_allele": rows.other_allele,
         **_outcome(account.status, account.lacking, sides),

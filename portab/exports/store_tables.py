@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from portab.arrays import Indices
+from portab.arrow import take
 from portab.errors import InputError, UsageError
 from portab.files.writing import Outputs, write_table
 from portab.genome import LAST_POSITION, X, chromosome_number, chromosomes_of, positions_of
@@ -44,9 +45,9 @@ def write_frequencies(
     columns = {
         "chrom": chromosomes_of(store.loci[rows]),
         "pos": positions_of(store.loci[rows]),
-        "id": store.ids.take(rows),
-        "effect_allele": store.alt.take(rows),
-        "other_allele": store.ref.take(rows),
+        "id": take(store.ids, rows),
+        "effect_allele": take(store.alt, rows),
+        "other_allele": take(store.ref, rows),
         "frequency": np.where(moments.called > 0, moments.frequency, np.nan),
         "variance": moments.variance,
         "call_rate": moments.call_rate,

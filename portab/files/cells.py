@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from portab.arrays import Array, Floats, Indices, Mask, Strings
+from portab.arrow import as_mask, from_numpy, scalar, strings, take, to_numpy
 from portab.errors import InputError
 from portab.genome import LAST_POSITION, loci_of
 
@@ -26,7 +27,7 @@ def compact(cells: Strings) -> Strings:
     """
     if not _is_compact(cells) and (cell_lengths(cells) == 1).all():
         # A lone byte is ASCII and can be its own index, which is far faster than hashing.
-        return pa.DictionaryArray.from_arrays(first_bytes(cells), _ascii(), safe=False)
+        return pa.DictionaryArray.from_arrays(from_numpy(first_bytes(cells)), _ascii(), safe=False)
     encoded = cells.dictionary_encode()
     index_type = pa.from_numpy_dtype(np.min_scalar_type(len(encoded.dictionary)))
     return encoded.cast(pa.dictionary(index_type, pa.string()))
@@ -50,7 +51,7 @@ def _also_compact(by_cell: Callable[..., Array]) -> Callable[..., Array]:
     def by_distinct(cells: Strings, *arguments: Any) -> Array:
         if not _is_compact(cells):
             return by_cell(cells, *arguments)
-        values: Array = by_cell(cells.dictionary, *arguments).take(cells.indices.to_numpy())
+        values: Array = by_cell(cells.dictionary, *arguments).take(to_numpy(cells.indices))
         return values
 
     return by_distinct
@@ -79,10 +80,6 @@ def first_bytes(cells: Strings) -> Array:
     return found
 
 
-def strings(values: Iterable[str]) -> Strings:
-    return pa.array(list(values), pa.string())
-
-
 def blanks(count: int) -> Strings:
     """Their offsets are pages of zeros, which take no memory while nothing writes to them."""
     offsets = mmap.mmap(-1, 4 * (count + 1), mmap.MAP_PRIVATE)
@@ -100,11 +97,6 @@ def join_strings(parts: Iterable[Strings]) -> Strings:
     return pa.concat_arrays(parts)
 
 
-def as_mask(booleans: Strings) -> Mask:
-    found: Mask = booleans.to_numpy(zero_copy_only=False)
-    return found
-
-
 @_also_compact
 def is_any(cells: Strings, words: Iterable[str]) -> Mask:
     """Compares in lower case."""
@@ -117,8 +109,8 @@ def is_missing(cells: Strings) -> Mask:
 
 def index_in(cells: Strings, listed: Strings) -> Indices:
     """The first place of each cell in `listed`, or -1."""
-    found: Indices = pc.index_in(cells, listed).fill_null(-1).to_numpy().astype(np.int64)
-    return found
+    places = pc.index_in(cells, listed)
+    return to_numpy(places.fill_null(scalar(-1).cast(places.type))).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -136,7 +128,7 @@ class Rows:
         return self.columns[name]
 
     def take(self, rows: Indices) -> "Rows":
-        taken = {name: cells.take(rows) for name, cells in self.columns.items()}
+        taken = {name: take(cells, rows) for name, cells in self.columns.items()}
         return Rows(self.path, self.lines[rows], taken)
 
     def require(self, good: Mask, name: str, problem: str) -> None:
@@ -156,8 +148,7 @@ class Rows:
             values = pc.cast(self[name], pa.float64())
         except pa.ArrowInvalid:
             values = self._typed_numbers(name, counts, lenient)
-        found: Floats = values.to_numpy(zero_copy_only=False)
-        return found
+        return to_numpy(values.fill_null(scalar(np.nan)) if values.null_count else values)
 
     def _typed_numbers(self, name: str, counts: bool, lenient: bool) -> Strings:
         cells = pc.replace_substring(pc.ascii_lower(self[name]), "\u2212", "-")
@@ -174,12 +165,12 @@ class Rows:
         if not lenient:
             problem = "is not a number. Correct it, or remove the row."
             self.require(as_mask(numeric) | is_missing(cells), name, problem)
-        return pc.cast(pc.if_else(numeric, cells, None), pa.float64())
+        return pc.cast(pc.if_else(numeric, cells, pa.nulls(1, pa.string())[0]), pa.float64())
 
     def positions(self, name: str) -> Indices:
         """0 where missing. PLINK marks a variant to skip with a negative position."""
         try:
-            values = pc.cast(self[name], pa.int32()).to_numpy()
+            values = to_numpy(pc.cast(self[name], pa.int32()))
         except pa.ArrowInvalid:
             values = np.nan_to_num(self.numbers(name, counts=True))
             good = (values == np.floor(values)) & (values <= LAST_POSITION)

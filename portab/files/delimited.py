@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from portab.arrays import Indices, Strings
+from portab.arrow import equals
 from portab.errors import InputError
-from portab.files.cells import Rows, as_mask, cell_lengths, join_strings
+from portab.files.cells import Rows, cell_lengths, join_strings
 from portab.files.reading import LineBlocks
 from portab.parallel import Workers
 
@@ -208,9 +209,9 @@ class TextTable:
             cells = parse_cells(mended, len(self.columns), places, _UNIT_SEPARATOR)
         filled = np.logical_or.reduce([cell_lengths(column) > 0 for column in cells])
         # Files joined with `cat` repeat their header.
-        if self.has_header and pc.any(pc.equal(cells[0], names[0])).as_py():
-            same = [pc.equal(column, name) for name, column in zip(names, cells, strict=True)]
-            filled &= ~np.logical_and.reduce([as_mask(each) for each in same])
+        if self.has_header and equals(cells[0], names[0]).any():
+            same = [equals(column, name) for name, column in zip(names, cells, strict=True)]
+            filled &= ~np.logical_and.reduce(same)
         rows = Rows(self.path, lines, dict(zip(names, cells, strict=True)))
         return rows if filled.all() else rows.take(np.flatnonzero(filled))
 

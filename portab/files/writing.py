@@ -16,9 +16,10 @@ import pyarrow.csv
 from isal import isal_zlib
 
 from portab.arrays import Strings, stretches
+from portab.arrow import from_numpy, scalar, strings
 from portab.errors import PortabError, UsageError
 from portab.files import drafts
-from portab.files.cells import first_bytes, strings
+from portab.files.cells import first_bytes
 from portab.parallel import Workers
 
 Columns = Mapping[str, Any]  # NumPy or pyarrow arrays of one length
@@ -136,17 +137,17 @@ def _format_piece(columns: Columns) -> Any:
     arrays = []
     for column in columns.values():
         if isinstance(column, np.ndarray):
-            column = pa.array(column, from_pandas=True)
+            column = from_numpy(column, np.isnan(column))
         if pa.types.is_dictionary(column.type):
             column = _safe_cells(column.dictionary).take(column.indices)
         elif pa.types.is_string(column.type):
             column = _safe_cells(column)
-        arrays.append(pc.cast(column, pa.string()).fill_null("NA"))
+        arrays.append(pc.cast(column, pa.string()).fill_null(scalar("NA")))
     sink = pa.BufferOutputStream()
     options = pyarrow.csv.WriteOptions(
         include_header=False, delimiter="\t", quoting_style="none", batch_size=8192
     )
-    pyarrow.csv.write_csv(pa.table(arrays, names=list(columns)), sink, options)
+    pyarrow.csv.write_csv(pa.Table.from_arrays(arrays, names=list(columns)), sink, options)
     return sink.getvalue()
 
 
@@ -174,7 +175,8 @@ def write_table(
 def labels(names: Iterable[str], codes: Any) -> Any:
     """A column that holds `names[code]`."""
     texts = strings(names)
-    return pa.DictionaryArray.from_arrays(np.asarray(codes, np.min_scalar_type(len(texts))), texts)
+    places = from_numpy(np.asarray(codes, np.min_scalar_type(len(texts))))
+    return pa.DictionaryArray.from_arrays(places, texts)
 
 
 def constant(text: str, count: int) -> Any:

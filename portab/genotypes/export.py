@@ -8,6 +8,7 @@ import numpy as np
 import pgenlib
 
 from portab.arrays import Array, Indices
+from portab.arrow import take
 from portab.files.writing import write_table
 from portab.genome import X, chromosomes_of, positions_of
 from portab.genotypes.cohort import Cohort
@@ -25,11 +26,11 @@ def write_fileset(
     rows = rows[np.argsort(variants.loci[rows], kind="stable")]
     _write_pgen(cohort, rows, samples, drafts[0], workers)
     columns = {
-        "#CHROM": variants.chromosome_names.take(rows),
+        "#CHROM": take(variants.chromosome_names, rows),
         "POS": positions_of(variants.loci[rows]),
-        "ID": variants.unique_ids.take(rows),
-        "REF": variants.ref.take(rows),
-        "ALT": variants.alt.take(rows),
+        "ID": take(variants.unique_ids, rows),
+        "REF": take(variants.ref, rows),
+        "ALT": take(variants.alt, rows),
     }
     preamble = f"##reference={cohort.build}\n" if cohort.build else ""
     write_table(".pvar", drafts[1], [columns], workers, preamble)

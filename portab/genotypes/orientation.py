@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.arrays import Array, Indices, Mask, repeated
-from portab.files.cells import as_mask, strings
+from portab.arrow import as_mask, strings
 from portab.genotypes.records import Records
 from portab.genotypes.sites import nested, shared_loci, texts_at
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.arrays import Array, Indices, Mask, Strings, distinct, holds, spread
+from portab.arrow import choose, encode, take, to_numpy
 from portab.files.cells import cell_lengths, join_strings
 from portab.genome import chromosomes_among, is_placed
 
@@ -31,9 +32,8 @@ def is_failure(filters: str) -> bool:
 
 
 def failures(filters: Strings) -> Mask:
-    encoded = filters.dictionary_encode()
-    failed = np.array([is_failure(cell) for cell in encoded.dictionary.to_pylist()], bool)
-    return np.asarray(failed[encoded.indices.to_numpy()])
+    distinct, places = encode(filters)
+    return np.array(list(map(is_failure, distinct)), bool).take(places)
 
 
 class Wanted:
@@ -68,7 +68,7 @@ class Records:
         return len(self.loci)
 
     def take(self, rows: Indices) -> "Records":
-        ids, ref, alt = (column.take(rows) for column in (self.ids, self.ref, self.alt))
+        ids, ref, alt = (take(column, rows) for column in (self.ids, self.ref, self.alt))
         flags = self.failed[rows], self.has_dosages[rows]
         return Records(self.numbers[rows], self.loci[rows], ids, ref, alt, *flags)
 
@@ -86,7 +86,7 @@ class Records:
     def alt_counts(self) -> Indices:
         counts = np.ones(len(self), np.int64)
         longer = np.flatnonzero(cell_lengths(self.alt) > 1)
-        counts[longer] += pc.count_substring(self.alt.take(longer), ",").to_numpy()
+        counts[longer] += to_numpy(pc.count_substring(take(self.alt, longer), ","))
         return counts
 
     def split(self) -> "tuple[Records, Indices]":
@@ -102,7 +102,7 @@ class Records:
         """With REF and ALT in each other's place."""
         if not where.any():
             return self
-        ref, alt = pc.if_else(where, self.alt, self.ref), pc.if_else(where, self.ref, self.alt)
+        ref, alt = choose(where, self.alt, self.ref), choose(where, self.ref, self.alt)
         return replace(self, ref=ref, alt=alt)
 
     @staticmethod

@@ -13,6 +13,7 @@ import numpy as np
 
 from portab.alleles import clean_allele
 from portab.arrays import Array, Indices, Mask, Strings, groups, repeated
+from portab.arrow import take
 
 _MOST_SITES = 64  # at one position; a file without true positions must not take quadratic time
 _EVERY_BASE = -1
@@ -45,7 +46,7 @@ def shared_loci(loci: Indices, among: Mask | None = None) -> list[Indices]:
 def texts_at(shared: list[Indices], ref: Strings, alt: Strings) -> Iterator[list[tuple[str, str]]]:
     """For each group of rows their two alleles, in upper case, and empty where unknown."""
     rows = np.concatenate([np.zeros(0, np.int64), *shared])
-    columns = (column.take(rows).to_pylist() for column in (ref, alt))
+    columns = (take(column, rows).to_pylist() for column in (ref, alt))
     pairs = zip(*([clean_allele(text) or "" for text in column] for column in columns), strict=True)
     for group in shared:
         yield [next(pairs) for _ in range(len(group))]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from portab.alleles import AllelePairs, encode_pairs
 from portab.arrays import Array, Indices, Mask, Strings, groups, is_among
-from portab.files.cells import as_mask, strings
+from portab.arrow import choose, equals, from_numpy, scalar, strings, take, to_numpy
 from portab.genome import CHROMOSOME_NAMES, chromosomes_of, positions_of
 from portab.genotypes.records import Records, Wanted
 from portab.genotypes.sites import find_overlaps
@@ -71,18 +71,18 @@ class Variants:
 
     @property
     def chromosome_names(self) -> Strings:
-        return strings(CHROMOSOME_NAMES).take(chromosomes_of(self.loci))
+        return take(strings(CHROMOSOME_NAMES), chromosomes_of(self.loci))
 
     @cached_property
     def unique_ids(self) -> Strings:
         """The IDs, with chrom:pos:ref:alt for those that are missing or repeated."""
-        encoded = self.ids.dictionary_encode().indices.to_numpy()
-        bad = (np.bincount(encoded)[encoded] > 1) | as_mask(pc.equal(self.ids, "."))
+        encoded = to_numpy(self.ids.dictionary_encode().indices)
+        bad = (np.bincount(encoded)[encoded] > 1) | equals(self.ids, ".")
         if not bad.any():
             return self.ids
-        place = self.chromosome_names, pc.cast(positions_of(self.loci), "string")
-        return pc.if_else(
-            bad, pc.binary_join_element_wise(*place, self.ref, self.alt, ":"), self.ids
+        place = self.chromosome_names, from_numpy(positions_of(self.loci)).cast("string")
+        return choose(
+            bad, pc.binary_join_element_wise(*place, self.ref, self.alt, scalar(":")), self.ids
         )
 
 

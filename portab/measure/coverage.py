@@ -6,6 +6,7 @@ from portab.align.match import Match
 from portab.align.variables import Located
 from portab.alleles import UNKNOWN
 from portab.arrays import Floats, Indices, Mask
+from portab.arrow import take
 from portab.files.cells import is_any
 from portab.genome import NOT_AUTOSOMAL, chromosomes_of
 from portab.model.sums import Outcome
@@ -34,7 +35,7 @@ def _outcomes(table: EffectTable, match: Match, own: Mask) -> Indices:
     flipped = np.flatnonzero(match.flipped)
     outcome[flipped[table.rows.take(flipped).shifts().second == UNKNOWN]] = Outcome.OTHER_ALLELES
     unlike = np.flatnonzero(match.status == Status.ALLELE_MISMATCH)
-    outcome[unlike[is_any(table.rows.effect_allele.take(unlike), "1234")]] = Outcome.NUMBERED
+    outcome[unlike[is_any(take(table.rows.effect_allele, unlike), "1234")]] = Outcome.NUMBERED
     outcome[~own | (table.rows.status != Status.USED)] = _IGNORED
     cells = chromosomes_of(table.written_loci(match.is_harmonized)) * shape[1] + outcome
     return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)[:, :_IGNORED]

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.arrays import Indices, Mask, Strings
+from portab.arrow import from_numpy, strings
 from portab.errors import InputError
-from portab.files.cells import index_in, is_missing, strings
+from portab.files.cells import index_in, is_missing
 from portab.files.delimited import plain_name
 from portab.genotypes.protocol import Samples
 from portab.tables.samples import ID_NAMES, PARENT_NAMES, SampleTable, plain_label, read_keep_file
@@ -75,7 +76,7 @@ def label_values(samples: Samples, name: str, given: SampleTable | None) -> tupl
     """The table that has this column, and the column's values."""
     table, cells = _label_cells(samples, name, given)
     values = pc.unique(cells)
-    return table.path, values.filter(~is_missing(values)).to_pylist()
+    return table.path, values.filter(from_numpy(~is_missing(values))).to_pylist()
 
 
 def by_label(

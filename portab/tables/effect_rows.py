@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from portab.alleles import reverse_complement
 from portab.arrays import Array, Floats, Indices, Mask, Strings
+from portab.arrow import as_mask, choose, encode, scalar, strings, take
 from portab.errors import InputError
-from portab.files.cells import Rows, as_mask, blanks, compact, is_any, is_missing, strings
+from portab.files.cells import Rows, blanks, compact, is_any, is_missing
 from portab.genome import chromosome_numbers, make_loci, positions_of
 from portab.tables.association_tests import CONDITIONAL
 from portab.tables.effect_file import EffectFile
@@ -282,7 +283,7 @@ class Converter:
             return loci
         places = rows[self.columns["place"]] if "place" in self.columns else ids
         parts = pc.extract_regex(places, _PLACE_IN_ID).flatten()
-        cells = {name: part.fill_null("0") for name, part in zip("cp", parts, strict=True)}
+        cells = {name: part.fill_null(scalar("0")) for name, part in zip("cp", parts, strict=True)}
         named = Rows(rows.path, rows.lines, cells).loci("c", "p")
         return named if loci is None else np.where(named > 0, named, loci)
 
@@ -299,17 +300,17 @@ class Converter:
         cells = rows[self.columns[role]] if role in self.columns else blanks(len(rows))
         if self.columns.get(fallback) in (None, self.columns.get(role)):
             return cells
-        return pc.if_else(is_missing(cells), rows[self.columns[fallback]], cells)
+        return choose(is_missing(cells), rows[self.columns[fallback]], cells)
 
     def _other_allele(self, rows: Rows) -> Strings:
         columns = self.columns
         other = self._first_filled(rows, "other_allele", "inferred_allele")
         if "other_allele" not in columns and {"ref", "alt"} <= set(columns):
             ref, alt = rows[columns["ref"]], rows[columns["alt"]]
-            other = pc.if_else(_same(rows[columns["effect_allele"]], ref), alt, ref)
+            other = choose(_same(rows[columns["effect_allele"]], ref), alt, ref)
         if {"inferred_allele", "alt"} & set(columns):
             # A list of other alleles names none.
-            other = pc.if_else(pc.match_substring_regex(other, "[/,]"), "", other)
+            other = pc.if_else(pc.match_substring_regex(other, "[/,]"), scalar(""), other)
         return other
 
     def _effect_is_ref(self, rows: Rows, effect: Strings, other: Strings) -> Array | None:
@@ -341,10 +342,10 @@ def _flag(rows: Rows, name: str) -> Mask:
 
 def _flip(alleles: Strings, minus: Mask) -> Strings:
     """The alleles on the plus strand."""
-    encoded = alleles.dictionary_encode()
-    texts = [allele.upper() for allele in encoded.dictionary.to_pylist()]
+    distinct, places = encode(alleles)
+    texts = map(str.upper, distinct)
     flipped = strings(text if text.strip("ACGT") else reverse_complement(text) for text in texts)
-    return pc.if_else(minus, flipped.take(encoded.indices), alleles)
+    return choose(minus, take(flipped, places), alleles)
 
 
 def _log_of_p(rows: Rows, name: str) -> Floats:
@@ -353,7 +354,7 @@ def _log_of_p(rows: Rows, name: str) -> Floats:
     with np.errstate(divide="ignore"):
         log_p: Floats = np.log(np.where((p >= 0) & (p <= 1), p, np.nan))
     tiny = np.flatnonzero((p >= 0) & (p < 1e-300))
-    for row, cell in zip(tiny, rows[name].take(tiny).to_pylist(), strict=True):
+    for row, cell in zip(tiny, take(rows[name], tiny).to_pylist(), strict=True):
         mantissa, _, exponent = cell.lower().replace(",", ".").replace("\u2212", "-").partition("e")
         if exponent and float(mantissa) > 0:
             log_p[row] = np.log(float(mantissa)) + float(exponent) * np.log(10)

@@ -10,6 +10,7 @@ import numpy as np
 
 from portab.alleles import AllelePairs, encode_pairs
 from portab.arrays import Array, Floats, Indices, Strings, groups
+from portab.arrow import encode, take
 from portab.errors import InputError
 from portab.files.cells import is_any, join_strings
 from portab.tables.layouts import EffectScale, Kind, Layout
@@ -50,10 +51,11 @@ class EffectRows:
 
     def take(self, rows: Indices) -> "EffectRows":
         taken: dict[str, Any] = {
-            name: column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+            name: column[rows] if isinstance(column, np.ndarray) else take(column, rows)
             for name, column in self._columns().items()
+            if name != "lines"
         }
-        return EffectRows(**taken)
+        return EffectRows(lines=self.lines.take(rows), **taken)
 
     def shifts(self) -> AllelePairs:
         """The trimmed alleles; `loci` hold only how far trimming moves each position."""
@@ -139,13 +141,12 @@ class EffectTable:
             return self._by_column()
         if self.rows.group is None:
             return {self.name: self}
-        encoded = self.rows.group.dictionary_encode()
-        names = encoded.dictionary.to_pylist()
+        names, places = encode(self.rows.group)
         if len(names) == 1:
             name = names[0] or self.name
             return {name: replace(self, name=name)}
         self._refuse_misspelt(names)
-        members = groups(encoded.indices.to_numpy())
+        members = groups(places)
         return {name: self.part(name, rows) for name, rows in zip(names, members, strict=True)}
 
     def part(self, name: str, rows: Indices) -> "EffectTable":

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.arrays import Floats, Indices, Mask, Strings
+from portab.arrow import as_mask, from_numpy, scalar, take
 from portab.errors import InputError
-from portab.files.cells import Rows, as_mask, index_in
+from portab.files.cells import Rows, index_in
 from portab.files.delimited import TextTable, plain_name
 from portab.genome import X, chromosome_numbers, chromosomes_of, is_placed, make_loci
 from portab.tables.layouts import COMMON_NAMES
@@ -53,8 +54,8 @@ def read_frequencies(path: str) -> FrequencyTable:
     rows = table.read([chrom, frequency_name, effect, other, *optional])
     positions = rows.positions(pos) if pos else np.zeros(len(rows), np.int64)
     loci = make_loci(chromosome_numbers(rows[chrom]), positions)
-    place = (pc.cast(each, "string") for each in (loci >> 32, positions))
-    ids = rows[name] if name else pc.binary_join_element_wise(*place, ":")
+    place = (from_numpy(each).cast("string") for each in (loci >> 32, positions))
+    ids = rows[name] if name else pc.binary_join_element_wise(*place, scalar(":"))
 
     # On X a frequency does not give the variance, which depends on the share of males.
     male_share = rows.numbers(males) if males else np.full(len(rows), np.nan)
@@ -96,7 +97,7 @@ def read_frequencies(path: str) -> FrequencyTable:
         path,
         table.source.sha256,
         loci[keep],
-        ids.take(keep),
+        take(ids, keep),
         rows[effect],
         rows[other],
         frequency,
@@ -104,7 +105,7 @@ def read_frequencies(path: str) -> FrequencyTable:
         called,
         call_rate,
         male_share[keep],
-        ids.filter(~usable),
+        ids.filter(from_numpy(~usable)),
         from_plink,
     )
 
@@ -187,7 +188,7 @@ def _for_other_allele(
         if name := file.find(f"{prefix}_{side}"):
             cells = pc.ascii_upper(rows[name])
             effect, other = (
-                as_mask(pc.equal(cells, pc.ascii_upper(alleles.take(known))))
+                as_mask(pc.equal(cells, pc.ascii_upper(take(alleles, known))))
                 for alleles in (table.effect_allele, table.other_allele)
             )
             problem = f"is not an allele of this variant in {table.path}. Check the files."

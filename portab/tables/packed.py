@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from typing import Protocol
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from portab.arrays import Strings
+from portab.arrow import as_mask, encode, from_numpy, scalar, to_numpy
 from portab.errors import InputError
-from portab.files.cells import Rows, as_mask
+from portab.files.cells import Rows
 from portab.files.delimited import TextTable
 
 
@@ -41,19 +41,19 @@ class VariantPacking:
 
     def unpack(self, rows: Rows, names: Collection[str], population: str) -> dict[str, Strings]:
         parts = pc.split_pattern(rows[self._variant], ":")
-        whole = as_mask(pc.equal(pc.list_value_length(parts), len(self._PARTS)))
+        whole = to_numpy(pc.list_value_length(parts)) == len(self._PARTS)
         rows.require(
             whole, self._variant, "is not CHROM:POS:REF:ALT. Correct it, or remove the row."
         )
         values = {
-            name: pc.list_element(parts, place)
+            name: pc.list_element(parts, scalar(place))
             for place, name in enumerate(self._PARTS)
             if name in names
         }
         if self._FREQUENCY in names:
             minor = rows.numbers(self._minor[1], lenient=True)
-            is_alt = as_mask(pc.equal(rows[self._minor[0]], pc.list_element(parts, 3)))
-            values[self._FREQUENCY] = pa.array(np.where(is_alt, minor, 1 - minor)).cast(pa.string())
+            is_alt = as_mask(pc.equal(rows[self._minor[0]], pc.list_element(parts, scalar(3))))
+            values[self._FREQUENCY] = from_numpy(np.where(is_alt, minor, 1 - minor)).cast("string")
         return values
 
 
@@ -75,17 +75,19 @@ class VcfPacking:
         return [self._format, population]
 
     def unpack(self, rows: Rows, names: Collection[str], population: str) -> dict[str, Strings]:
-        formats = rows[self._format].dictionary_encode()
-        keys = [text.split(":") for text in formats.dictionary.to_pylist()]
+        formats, which = encode(rows[self._format])
+        keys = [text.split(":") for text in formats]
         fields = pc.split_pattern(rows[population], ":")
-        starts, values = fields.offsets.to_numpy(), {}
+        starts, values = to_numpy(fields.offsets), {}
         for name in names:
             of_format = np.array([key.index(name) if name in key else -1 for key in keys], int)
-            place = of_format[formats.indices.to_numpy()]
+            place = of_format[which]
             absent = (place < 0) | (place >= np.diff(starts))
-            cells = fields.values.take(pa.array(starts[:-1] + place, mask=absent)).fill_null("")
+            cells = fields.values.take(from_numpy(starts[:-1] + place, absent)).fill_null(
+                scalar("")
+            )
             # A list has a value for each ALT, and such rows are left out.
-            values[name] = pc.if_else(pc.match_substring(cells, ","), "", cells)
+            values[name] = pc.if_else(pc.match_substring(cells, ","), scalar(""), cells)
         return values
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from portab.arrays import Floats, Indices, Mask
+from portab.arrow import encode
 from portab.errors import InputError
 from portab.files.cells import Rows, is_any, is_missing
 from portab.files.delimited import TextTable, plain_name
@@ -123,11 +124,9 @@ class SampleTable:
         missing = self.missing(name)
         if not np.isnan(self.rows.numbers(name, lenient=True)[~missing]).all():
             return self._measurements(name)[:, None]
-        encoded = self.rows[name].dictionary_encode()
-        _, codes = np.unique(
-            list(map(plain_label, encoded.dictionary.to_pylist())), return_inverse=True
-        )
-        words = codes[encoded.indices.to_numpy()]
+        distinct, places = encode(self.rows[name])
+        _, codes = np.unique(list(map(plain_label, distinct)), return_inverse=True)
+        words = codes[places]
         levels = np.unique(words[~missing])
         if len(levels) > min(_MOST_CATEGORIES, len(words) / 2):
             raise InputError(

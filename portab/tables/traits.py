@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from portab.arrays import Array, Floats
+from portab.arrow import encode
 from portab.errors import InputError
 from portab.files.cells import is_missing
 from portab.tables.missing_codes import PLINK_MISSING
@@ -36,8 +37,8 @@ def read_trait(table: SampleTable, name: str, case: str | None) -> Trait:
     levels = np.unique(numbers[known & ~np.isnan(numbers)])
     if not known.any() or (len(levels) > _MOST_LEVELS and case is None):
         return Trait(table.trait(name))
-    encoded = cells.dictionary_encode()
-    labels = np.array(list(map(_label, encoded.dictionary.to_pylist())))[encoded.indices.to_numpy()]
+    distinct, places = encode(cells)
+    labels = np.array(list(map(_label, distinct)))[places]
     if np.unique(labels[known]).tolist() == _PLINKS_CODES:
         _check_plinks_codes(where, labels, case)
         known &= labels != "0"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from portab.arrays import Floats, Indices, Mask
+from portab.arrow import take
 from portab.files.cells import Rows, cell_lengths, first_bytes, is_missing
 
 LARGEST_EFFECT = 1e30  # keeps finite the squares of squares that intervals need
@@ -29,7 +30,7 @@ def filled_cells(rows: Rows, column: str) -> tuple[Mask, Rows]:
     first = first_bytes(cells[column])
     unusual = np.flatnonzero(filled & (first - ord("0") > 9) & (first != ord("-")))
     if len(unusual):
-        filled[unusual] = ~is_missing(cells[column].take(unusual))
+        filled[unusual] = ~is_missing(take(cells[column], unusual))
     return filled, cells if filled.all() else cells.take(np.flatnonzero(filled))
 
 

@@ -34,6 +34,23 @@ def test_help_loads_no_heavy_library(words):
     assert "portab" in done.stdout
 
 
+def test_only_a_data_frame_loads_pandas(tmp_path):
+    demo = {name: str(value) for name, value in DEMO.items()}
+    program = f"""
+import sys, portab
+demo = {demo}
+portab.decompose(**demo, match_log="log.tsv.gz", per_variant="variants.tsv")
+portab.harmonize(**demo, out="aligned.tsv")
+portab.ldmat(genotypes=demo["target"], samples="POP=TARGET", out="all.ldstore")
+report = portab.error(
+    score=demo["score"], target_effects=demo["target_effects"], target="all.ldstore"
+)
+assert "pandas" not in sys.modules
+report.to_pandas()
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
 def with_weight(text):
     def spoil(folder):
         lines = DEMO["score"].read_text().splitlines()

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from portab.arrow import strings
 from portab.errors import InputError
 from portab.files import reading
-from portab.files.cells import strings
 from portab.files.delimited import TextTable
 from portab.files.id_set import IdSet
 from portab.parallel import Workers

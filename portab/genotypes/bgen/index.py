@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from portab.arrays import Indices, distinct
+from portab.arrow import strings
 from portab.errors import InputError
-from portab.files.cells import is_missing, strings
+from portab.files.cells import is_missing
 from portab.files.id_set import IdSet
 from portab.files.reading import opened
 from portab.genome import chromosome_number, loci_of, positions_of

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from portab.arrays import Indices
-from portab.files.cells import strings
+from portab.arrow import strings
 from portab.files.reading import LONGEST_LINE, damaged, opened
 from portab.genome import loci_of
 from portab.genotypes.bgen.header import Header

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from portab.arrays import Mask, Strings
+from portab.arrow import as_mask, take
 from portab.errors import InputError
-from portab.files.cells import Rows, as_mask, cell_lengths, first_bytes, is_missing
+from portab.files.cells import Rows, cell_lengths, first_bytes, is_missing
 from portab.files.delimited import TextTable, plain_name
 from portab.genome import positions_of
 from portab.genotypes.protocol import Samples
@@ -35,7 +36,7 @@ def _require_text(rows: Rows, name: str) -> None:
 def _are_alleles(cells: Strings, pattern: str) -> Mask:
     good: Mask = _IS_ALLELE[first_bytes(cells)]
     longer = np.flatnonzero(cell_lengths(cells) > 1)
-    good[longer] = as_mask(pc.match_substring_regex(cells.take(longer), f"^{pattern}$"))
+    good[longer] = as_mask(pc.match_substring_regex(take(cells, longer), f"^{pattern}$"))
     return good
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from portab.arrays import Array, Indices
+from portab.arrow import strings, take
 from portab.errors import InputError
-from portab.files.cells import strings
 from portab.files.reading import BLOCK_BYTES, damaged, opened
 from portab.genome import loci_of
 from portab.genotypes.records import Records, is_failure
@@ -79,7 +79,7 @@ class BinaryEncoding:
         if size < 0 or any(each not in self.contigs for each in contigs.tolist()):
             raise damaged(self._path, "a record does not fit the header")
         ids, ref, alt = split_columns(self._path, names[:size], 3)
-        chromosomes = strings(self.contigs[key] for key in contigs.tolist()).take(which)
+        chromosomes = take(strings(self.contigs[key] for key in contigs.tolist()), which)
         loci = loci_of(chromosomes, np.maximum(facts[:, 1], 0))
         dosage_field, dosages = _first_present(fields[:, 1 : 1 + len(DOSAGE_FIELDS)])
         _, depths = _first_present(fields[:, 1 + len(DOSAGE_FIELDS) : -1])

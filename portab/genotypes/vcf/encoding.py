@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from portab.arrays import Array, Indices, Mask, Strings
+from portab.arrow import split_text, take
 from portab.errors import InputError
 from portab.genotypes.records import Records
 from portab.genotypes.vcf.pieces import Piece, Span
@@ -54,10 +54,10 @@ class Encoding(Protocol):
 def split_columns(path: str, text: Array, width: int) -> list[Strings]:
     """Rows of `width` cells that each end in a tab. A CSV reader takes longer to start."""
     try:
-        cells = pc.split_pattern(pa.array([text.tobytes()]).cast(pa.string()), "\t").flatten()
+        cells = split_text(text, "\t")
     except pa.ArrowInvalid:
         raise InputError(f"{path}: a record is not UTF-8 text. Make the file again.") from None
-    return [cells.take(np.arange(place, len(cells) - 1, width)) for place in range(width)]
+    return [take(cells, np.arange(place, len(cells) - 1, width)) for place in range(width)]
 
 
 def sample_ids(header: list[str]) -> list[str]:

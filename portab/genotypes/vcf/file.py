@@ -8,12 +8,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 from isal import isal_zlib
 
 from portab.arrays import Array, Indices
+from portab.arrow import equals
 from portab.errors import InputError
-from portab.files.cells import as_mask
 from portab.files.id_set import IdSet
 from portab.files.reading import LineBlocks, check_complete, damaged, is_bgzf, opened
 from portab.genome import X, build_of_header, chromosomes_of, is_placed, locus_name
@@ -221,7 +220,7 @@ def _read_head(path: str) -> tuple[bytes, bool]:
 def _plan(parsed: Parsed, records: Records, alleles: Indices, haploid_factor: int) -> Indices:
     """A `rules.Plan` for each of the split records."""
     # A record without ALT may hold no allele 1.
-    alts = parsed.records.alt_counts - as_mask(pc.equal(parsed.records.alt, "."))
+    alts = parsed.records.alt_counts - equals(parsed.records.alt, ".")
     factors, on_x = np.full(len(records), haploid_factor), chromosomes_of(records.loci) == X
     fields = parsed.dosage_field[records.numbers]
     return np.column_stack([alleles, alts[records.numbers], fields, factors, on_x])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from portab.arrays import Array, Indices, Strings
+from portab.arrow import encode
 from portab.errors import InputError
 from portab.files.cells import Rows
 from portab.files.reading import LineBlocks
@@ -113,12 +114,12 @@ def _declared_fields(header: list[str]) -> list[str]:
 
 def _fields(formats: Strings) -> Indices:
     """[records, 5]: which dosage field it has, and the places of GT, that, the depth and FT."""
-    encoded, fields = formats.dictionary_encode(), []
-    for text in encoded.dictionary.to_pylist():
+    (distinct, which), fields = encode(formats), []
+    for text in distinct:
         keys = text.split(":")
         places = [
             next((keys.index(name) for name in names if name in keys), -1)
             for names in (["GT"], DOSAGE_FIELDS, DEPTH_FIELDS, ["FT"])
         ]
         fields.append([DOSAGE_FIELDS.index(keys[places[1]]) if places[1] >= 0 else -1, *places])
-    return np.asarray(np.array(fields, np.int64).reshape(-1, 5)[encoded.indices.to_numpy()])
+    return np.asarray(np.array(fields, np.int64).reshape(-1, 5)[which])

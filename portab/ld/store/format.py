@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from portab.arrays import Array, Floats, Indices, Strings
+from portab.arrow import from_numpy, scalar, split_text
 from portab.errors import InputError
 from portab.files.archive import Archive
 
@@ -57,12 +58,13 @@ def is_store(path: str) -> bool:
 
 
 def encode_text(cells: Strings) -> Array:
-    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "\n")
+    whole = pa.ListArray.from_arrays(from_numpy(np.array([0, len(cells)], np.int32)), cells)
+    joined = pc.binary_join(whole, scalar("\n"))
     return np.frombuffer(joined[0].as_buffer(), np.uint8)
 
 
 def decode_text(data: Array) -> Strings:
-    return pc.split_pattern(pa.array([data.tobytes()], pa.string()), "\n").flatten()
+    return split_text(data, "\n")
 
 
 def unpack(upper: Array | None, size: int, rows: Indices) -> Floats:

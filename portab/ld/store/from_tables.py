@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from portab.arrays import Floats, groups
+from portab.arrow import take
 from portab.errors import InputError
 from portab.ld.store.rows import StoreRows
 from portab.tables.ld_tables import FrequencyTable, Pairs
@@ -35,7 +36,7 @@ def block_triangles(
         fixed = table.variance[variants] == 0
         matrix[fixed], matrix[:, fixed] = 0, 0
         np.fill_diagonal(matrix, 1)
-        names = table.ids.take(variants)
+        names = take(table.ids, variants)
         path = pairs.path if pairs else table.path
         if len(missing := np.argwhere(np.isnan(matrix))):
             one, other = (names[int(each)].as_py() for each in missing[0])

@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 
 from portab.align.variables import Counted
 from portab.arrays import Array, Indices, Strings, distinct, run_starts
+from portab.arrow import as_mask, equals, take
 from portab.errors import InputError, UsageError
 from portab.files.archive import Archive
-from portab.files.cells import as_mask, join_strings
+from portab.files.cells import join_strings
 from portab.genome import chromosomes_among, make_loci
 from portab.genotypes.records import Records, Wanted
 from portab.genotypes.variants import Variants
@@ -57,7 +58,7 @@ class Store:
         self.block: Indices = column("block") + np.repeat(counts[:-1], np.diff(sizes))
         self.block_starts = np.append(run_starts(self.block), len(self.block))
         self._first_blocks = counts
-        self.is_variant = ~as_mask(pc.equal(self.alt, ALL_ALTS))
+        self.is_variant = ~equals(self.alt, ALL_ALTS)
         self.upper = lru_cache(maxsize=2)(self._upper)
 
     @property
@@ -118,7 +119,7 @@ class Store:
         )
 
     def listing(self, rows: Indices, site: Indices) -> Variants:
-        ids, ref, alt = (column.take(rows) for column in (self.ids, self.ref, self.alt))
+        ids, ref, alt = (take(column, rows) for column in (self.ids, self.ref, self.alt))
         return Variants(self.loci[rows], ids, ref, alt, site)
 
     def rows_of(self, counted: Counted) -> Indices:

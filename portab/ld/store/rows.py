@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 
 from portab.align.variables import Counted
 from portab.arrays import Indices, Mask, runs
+from portab.arrow import choose, take
 from portab.errors import InputError
 from portab.files.archive import ArchiveWriter
 from portab.genome import chromosomes_of, positions_of
@@ -98,12 +98,12 @@ class StoreRows:
         observed = moments.unadjusted_variance * (1 - 1 / np.maximum(moments.called, 1))
         expected = 2 * moments.frequency * (1 - moments.frequency) * (1 + moments.male_share)
         hwe_f = observed / np.where(expected > 0, expected, np.nan) - 1
-        alt = pc.if_else(self.pooled, ALL_ALTS, variants.alt.take(self.variant))
+        alt = choose(self.pooled, ALL_ALTS, take(variants.alt, self.variant))
         columns = {
             "chrom": chromosomes_of(loci).astype(np.uint8),
             "pos": positions_of(loci).astype(np.int32),
-            "id": encode_text(variants.ids.take(self.variant)),
-            "ref": encode_text(variants.ref.take(self.variant)),
+            "id": encode_text(take(variants.ids, self.variant)),
+            "ref": encode_text(take(variants.ref, self.variant)),
             "alt": encode_text(alt),
             "site": row_of[variants.site[self.variant]],
             "block": np.repeat(np.arange(len(sizes)), sizes),
