@@ -108,3 +108,8 @@ def kernel_by_dtype(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A helper of kernels. Import it, and constants, by name: that is how their cache sees them."""
     return cast("Function", numba.njit(inline="always", error_model="numpy")(function))
+
+
+def hot_loop(function: Function) -> Function:
+    """As `inlined`, but optimised on its own, where LLVM unrolls it and keeps it in registers."""
+    return cast("Function", numba.njit(error_model="numpy")(function))

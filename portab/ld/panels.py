@@ -119,15 +119,19 @@ class CallPanel(RawPanel):
         kernels.calls.take_codes(self.data.view(np.uint64), rows, codes.view(np.uint64))
         return self._taken(codes, rows)
 
+    @property
+    def _complete(self) -> bool:
+        return bool((self.moments.called == self.samples).all())
+
     def project(self, weights: Floats, squared: bool = False) -> Floats:
         calls = kernels.calls
         by_lanes = {LANES: calls.project_codes, WIDE_LANES: calls.project_codes_wide}
-        return self._in_lanes(by_lanes, weights, self.samples, squared)
+        return self._in_lanes(by_lanes, weights, self.samples, self._complete, squared)
 
     def back_project(self, scores: Floats) -> Floats:
         calls = kernels.calls
         by_lanes = {LANES: calls.back_project_codes, WIDE_LANES: calls.back_project_codes_wide}
-        return self._in_lanes(by_lanes, scores, len(self.mean))
+        return self._in_lanes(by_lanes, scores, len(self.mean), self._complete)
 
     def standardized(
         self, start: int = 0, stop: int | None = None, first: int = 0, dtype: type = np.float32

@@ -3,6 +3,7 @@
 They are packed: one byte holds a sample's codes (0, 1, 2, or 3 if missing) at four variants.
 Rows of codes come in multiples of 4 and columns in multiples of 64; the padding is 0.
 A standardized genotype is `(dosage - mean) * scale`, or 0 if missing.
+`complete` says that no call is missing, so that only 81 of the 256 bytes occur.
 Rows of weights come up to four at a time, or eight in a wide kernel; the width changes no bit.
 """
 
@@ -11,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from portab.arrays import Array, Floats, Indices
-from portab.jit import inlined, kernel
+from portab.jit import hot_loop, inlined, kernel
 from portab.ld.kernels.vectors import add, load, store
 
 _BYTES = np.uint64(0x0101010101010101)
-_TILE = 10_240  # samples, whose eight sums stay in the cache
+_TILE = 32_768  # samples that one filling of the tables serves
 _TABLES = 8  # in use at once
 STRIDE = 267  # between tables; at 256, their commonest entries would share a few lines of cache
 _SPACE = 16 + 16 + _TABLES * STRIDE  # vectors for single variants, for pairs and for the tables
@@ -116,14 +117,22 @@ def take_codes(words: Array, rows: Indices, out: Array) -> None:
 
 
 @inlined
-def _fill_table(tables: Floats, table: int, singles: Floats, pairs: Floats) -> None:
-    """The 256 sums that a byte can stand for, from `singles` [variant and code]."""
+def _has_missing(two_codes: int) -> bool:
+    return two_codes & 3 == 3 or two_codes >> 2 == 3
+
+
+@inlined
+def _fill_table(tables: Floats, table: int, singles: Floats, pairs: Floats, complete: bool) -> None:
+    """The sums that a byte can stand for, from `singles` [variant and code]."""
     for low in range(16):
         store(pairs, low, add(load(singles, low & 3), load(singles, 4 + (low >> 2))))
     for high in range(16):
+        if complete and _has_missing(high):
+            continue
         upper = add(load(singles, 8 + (high & 3)), load(singles, 12 + (high >> 2)))
         for low in range(16):
-            store(tables, STRIDE * table + 16 * high + low, add(upper, load(pairs, low)))
+            if not (complete and _has_missing(low)):
+                store(tables, STRIDE * table + 16 * high + low, add(upper, load(pairs, low)))
 
 
 @inlined
@@ -148,11 +157,27 @@ def _look_up(tables: Floats, first: int, entries: Any) -> Any:
     return add(one, add(load(tables, first + entries[2]), load(tables, first + entries[3])))
 
 
+@hot_loop
+def _add_look_ups(
+    words: Array, first: int, start: int, count: int, tables: Floats, sums: Floats
+) -> None:
+    """For `count` words from `start` on, in the eight rows from `first` on."""
+    later = min(first + 4, len(words) - 4)  # past the end, the tables are 0
+    for word in range(count):
+        early = _four_words(words, first, start + word)
+        late = _four_words(words, later, start + word)
+        for sample in range(8):
+            at = 8 * word + sample
+            total = add(load(sums, at), _look_up(tables, 0, _entries(early, sample)))
+            store(sums, at, add(total, _look_up(tables, 4 * STRIDE, _entries(late, sample))))
+
+
 @inlined
 def _project(
     codes: Array,
     mean: Floats,
     scale: Floats,
+    complete: bool,
     squared: bool,
     weights: Floats,
     out: Floats,
@@ -175,17 +200,8 @@ def _project(
                         value *= value if squared else 1.0
                         for lane in range(len(weights)):
                             single_lanes[4 * field + code, lane] = value * weights[lane, variant]
-                _fill_table(tables, table, singles, pairs)
-            later = min(first + 4, len(codes) - 4)  # past the end, the tables are 0
-            for word in range(-(-samples // 8)):
-                early = _four_words(words, first, start // 8 + word)
-                late = _four_words(words, later, start // 8 + word)
-                for sample in range(8):
-                    at = 8 * word + sample
-                    total = add(load(sums, at), _look_up(tables, 0, _entries(early, sample)))
-                    store(
-                        sums, at, add(total, _look_up(tables, 4 * STRIDE, _entries(late, sample)))
-                    )
+                _fill_table(tables, table, singles, pairs, complete)
+            _add_look_ups(words, first, start // 8, -(-samples // 8), tables, sums)
         for lane in range(len(out)):
             for at in range(samples):
                 out[lane, start + at] = sum_lanes[at, lane]
@@ -193,32 +209,46 @@ def _project(
 
 @kernel
 def project_codes(
-    codes: Array, mean: Floats, scale: Floats, squared: bool, weights: Floats, out: Floats
+    codes: Array,
+    mean: Floats,
+    scale: Floats,
+    complete: bool,
+    squared: bool,
+    weights: Floats,
+    out: Floats,
 ) -> None:
     """Fill `out` [k, samples] with the weighted sums over variants, for `weights` [k, variants].
 
     A table of the 256 sums that a byte can stand for turns 16 multiplications into one addition.
     """
-    space = _vectors(_SPACE + min(2 * _TILE, codes.shape[1]))
-    _project(codes, mean, scale, squared, weights, out, space)
+    space = _vectors(_SPACE + min(_TILE, codes.shape[1]))
+    _project(codes, mean, scale, complete, squared, weights, out, space)
 
 
 @kernel
 def project_codes_wide(
-    codes: Array, mean: Floats, scale: Floats, squared: bool, weights: Floats, out: Floats
+    codes: Array,
+    mean: Floats,
+    scale: Floats,
+    complete: bool,
+    squared: bool,
+    weights: Floats,
+    out: Floats,
 ) -> None:
     space = wide_vectors(_SPACE + min(_TILE, codes.shape[1]))
-    _project(codes, mean, scale, squared, weights, out, space)
+    _project(codes, mean, scale, complete, squared, weights, out, space)
 
 
 @inlined
-def _empty_table(tables: Floats, table: int, zero: Any, pairs: Floats) -> None:
+def _empty_table(tables: Floats, table: int, zero: Any, pairs: Floats, complete: bool) -> None:
     """Move it to `pairs`: 16 sums by the codes of its first two variants, and 16 by the others'."""
     for low in range(16):
         store(pairs, low, zero)
     for high in range(16):
         total = zero
-        for low in range(16):
+        for low in range(0 if complete and _has_missing(high) else 16):
+            if complete and _has_missing(low):
+                continue
             cell = load(tables, STRIDE * table + 16 * high + low)
             store(tables, STRIDE * table + 16 * high + low, zero)
             store(pairs, low, add(load(pairs, low), cell))
@@ -226,9 +256,29 @@ def _empty_table(tables: Floats, table: int, zero: Any, pairs: Floats) -> None:
         store(pairs, 16 + high, total)
 
 
+@hot_loop
+def _add_to_tables(words: Array, first: int, count: int, by_sample: Floats, tables: Floats) -> None:
+    """For the first `count` words of the four rows from `first` on."""
+    for word in range(count):
+        four_words = _four_words(words, first, word)
+        for sample in range(8):
+            score = load(by_sample, 8 * word + sample)
+            one, two, three, four = _entries(four_words, sample)
+            store(tables, one, add(load(tables, one), score))
+            store(tables, two, add(load(tables, two), score))
+            store(tables, three, add(load(tables, three), score))
+            store(tables, four, add(load(tables, four), score))
+
+
 @inlined
 def _back_project(
-    codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats, space: Floats
+    codes: Array,
+    mean: Floats,
+    scale: Floats,
+    complete: bool,
+    scores: Floats,
+    out: Floats,
+    space: Floats,
 ) -> None:
     """`space` holds `_BACK_SPACE` vectors, and then one for each column of `codes`."""
     zero, pairs, tables = load(space, 0), space[1:34], space[34:_BACK_SPACE]
@@ -239,17 +289,9 @@ def _back_project(
             sample_lanes[at, lane] = scores[lane, at]
     out[:] = 0
     for first in range(0, len(codes), 4):
-        for word in range(-(-scores.shape[1] // 8)):
-            four_words = _four_words(words, first, word)
-            for sample in range(8):
-                score = load(by_sample, 8 * word + sample)
-                one, two, three, four = _entries(four_words, sample)
-                store(tables, one, add(load(tables, one), score))
-                store(tables, two, add(load(tables, two), score))
-                store(tables, three, add(load(tables, three), score))
-                store(tables, four, add(load(tables, four), score))
+        _add_to_tables(words, first, -(-scores.shape[1] // 8), by_sample, tables)
         for table in range(4):
-            _empty_table(tables, table, zero, pairs)
+            _empty_table(tables, table, zero, pairs, complete)
             for field in range(min(4, len(mean) - 4 * (first + table))):
                 variant = 4 * (first + table) + field
                 own, other = (4, 1) if field % 2 else (1, 4)
@@ -265,17 +307,19 @@ def _back_project(
 
 @kernel
 def back_project_codes(
-    codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
+    codes: Array, mean: Floats, scale: Floats, complete: bool, scores: Floats, out: Floats
 ) -> None:
     """Fill `out` [k, variants] with the sums over samples, weighted by `scores` [k, samples]."""
-    _back_project(codes, mean, scale, scores, out, _vectors(_BACK_SPACE + codes.shape[1]))
+    _back_project(codes, mean, scale, complete, scores, out, _vectors(_BACK_SPACE + codes.shape[1]))
 
 
 @kernel
 def back_project_codes_wide(
-    codes: Array, mean: Floats, scale: Floats, scores: Floats, out: Floats
+    codes: Array, mean: Floats, scale: Floats, complete: bool, scores: Floats, out: Floats
 ) -> None:
-    _back_project(codes, mean, scale, scores, out, wide_vectors(_BACK_SPACE + codes.shape[1]))
+    _back_project(
+        codes, mean, scale, complete, scores, out, wide_vectors(_BACK_SPACE + codes.shape[1])
+    )
 
 
 @kernel
