@@ -77,10 +77,9 @@ def locate(
                 variable[row] = others.setdefault((first[row], last[row]), len(taken) + len(others))
         lacking = part.lacking * np.uint8(3 if len(distinct) < len(searches) else 1)
         matches = [search.match(table) for search in searches]
-        located = Located(table, matches, part.status, lacking, variable, part.sign)
-        return _without_duplicates(located)
+        return Located(table, matches, part.status, lacking, variable, part.sign)
 
-    located = [finish(table, part) for table, part in zip(tables, parts, strict=True)]
+    located = list(workers.map(_without_duplicates, map(finish, tables, parts)))
     extra = np.array(list(others), np.int32).reshape(-1, 2).T
     keys = [np.append(partner[taken], extra[0]), np.append(taken, extra[1])]
     counted = [Counted(each >> 1, (each & 1) == 1) for each in keys[-len(distinct) :]]

@@ -113,8 +113,9 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main() -> None:
     _prepare_process()
-    for function in api.COMMANDS.values():
-        _register(function)
+    # Typer builds every option of every command that it knows.
+    for name in api.COMMANDS.keys() & sys.argv[1:2] or api.COMMANDS:
+        _register(api.COMMANDS[name])
     try:
         app(prog_name="portab")
     except Exception as error:

@@ -291,7 +291,9 @@ def parse_cells(
             delimiter=separator, quote_char='"' if quoted else False, ignore_empty_lines=False
         ),
         pyarrow.csv.ConvertOptions(
-            include_columns=names, column_types=dict.fromkeys(names, pa.string())
+            include_columns=names,
+            column_types=dict.fromkeys(names, pa.string()),
+            check_utf8=not block.isascii(),
         ),
     )
     return [

@@ -15,7 +15,7 @@ from isal import igzip, isal_zlib
 
 from portab.errors import InputError
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 LONGEST_LINE = 1 << 28  # a VCF record of a million samples takes about a tenth of this
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")

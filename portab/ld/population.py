@@ -24,8 +24,8 @@ from portab.ld.panels import (
 )
 from portab.ld.recycling import Recycler
 
-_PIECE_BYTES = 2 << 20  # of one read, so that it is still in the cache when it is packed
-_AMPLE_ROWS = 128  # with many samples, a larger read spares more in Python than it costs
+# Of one read. Smaller ones pass the GIL to and fro; larger ones leave the cache before packing.
+_PIECE_BYTES = 4 << 20
 _scratch, _packed_scratch = Scratch(), Scratch()
 
 
@@ -107,8 +107,7 @@ def _pieces(cohort: Cohort, counted: Counted) -> Iterator[tuple[slice, Array]]:
     """Rows, and their values [rows, decoded samples] with zeros up to a multiple of 4 rows."""
     pooled = counted.ref & cohort.listing.multiallelic[counted.variant]
     count, width, dtype = len(pooled), len(cohort.decoding.samples), cohort.decoding.dtype
-    fitting = _PIECE_BYTES // (width * np.dtype(dtype).itemsize)
-    step = max(1, int(np.clip(_AMPLE_ROWS, fitting, 4 * fitting)) // 4) * 4
+    step = max(1, _PIECE_BYTES // (4 * width * np.dtype(dtype).itemsize)) * 4
     for start in range(0, count, step):
         rows, size = slice(start, start + step), min(step, count - start)
         piece = _scratch.array((-(-size // 4) * 4, width), dtype)
