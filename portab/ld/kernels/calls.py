@@ -183,13 +183,12 @@ def _project(
     out: Floats,
     space: Floats,
 ) -> None:
-    """`space` holds `_SPACE` vectors, and then the sums of a tile of samples."""
+    """`space` is zero. It holds `_SPACE` vectors, and then the sums of a tile of samples."""
     singles, pairs, tables, sums = space[:16], space[16:32], space[32:_SPACE], space[_SPACE:]
     single_lanes, sum_lanes = singles.reshape(16, -1), sums.reshape(len(sums), -1)
-    words = codes.view(np.int64)
+    zero, words = load(space, 0), codes.view(np.int64)
     for start in range(0, out.shape[1], len(sums)):
         samples = min(len(sums), out.shape[1] - start)
-        sum_lanes[:] = 0
         for first in range(0, len(codes), _TABLES):
             for table in range(_TABLES):
                 for field in range(4):
@@ -202,9 +201,10 @@ def _project(
                             single_lanes[4 * field + code, lane] = value * weights[lane, variant]
                 _fill_table(tables, table, singles, pairs, complete)
             _add_look_ups(words, first, start // 8, -(-samples // 8), tables, sums)
-        for lane in range(len(out)):
-            for at in range(samples):
+        for at in range(samples):
+            for lane in range(len(out)):
                 out[lane, start + at] = sum_lanes[at, lane]
+            store(sums, at, zero)
 
 
 @kernel
