@@ -25,6 +25,7 @@ test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	sed -n '/^dependencies/,/^]/s/^ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
 	  > .venv-lowest/constraints.txt
+	echo 'pyparsing<3.3' >> .venv-lowest/constraints.txt  # later ones warn in the old matplotlib
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/constraints.txt --editable '.[dev]'
 	.venv-lowest/bin/pytest --numprocesses auto --maxprocesses 8
 
