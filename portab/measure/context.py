@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections.abc import Iterable, Sequence
+from importlib import metadata
 from typing import Any
 
 from portab.align.scores import AlignedScore
@@ -38,7 +39,7 @@ def provenance(
         "versions": {
             "portab": VERSION,
             "python": platform.python_version(),
-            **{name: getattr(sys.modules[name], "__version__", None) for name in used},
+            **{name: metadata.version(name) for name in used},
         },
         "options": recorded,
         "inputs": [{"path": path, "sha256": sha256} for path, sha256 in dict(checksums).items()],
