@@ -1,5 +1,7 @@
 """The aligned table, which `harmonize` saves."""
 
+from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,9 +28,9 @@ from portab.tables.status import Status
 def write(
     options: Options, study: Study, measurement: Measurement, outputs: Outputs, workers: Workers
 ) -> None:
-    sums = measurement.sums
+    sums, exported = measurement.sums, bool(options.target_genotypes_out)
     for path in options.out:
-        ids = _ids(study.variants, exported=bool(options.target_genotypes_out))
+        ids = workers.submit(partial(_ids, exported=exported), study.variants)
         parts = (
             _columns(study, measurement, score, ids, facts, own, is_lifted=bool(options.chain))
             for score, facts, own in zip(
@@ -99,7 +101,7 @@ def _columns(
     study: Study,
     measurement: Measurement,
     score: AlignedScore,
-    ids: Strings,
+    ids: Future[Strings],
     facts: ScoreFacts,
     sums: ScoreSums,
     *,
@@ -117,7 +119,7 @@ def _columns(
     ref_allele, loci = take(study.variants.ref, variant), study.loci(variables)
     build = study.selections[-1].origin.build or score.score.matches[-1].build
     columns = {
-        "id": take(ids, variant),
+        "id": take(ids.result(), variant),
         "effect_allele": choose(ref, ref_allele, alt_allele),
         "weight": score.weights[places] * sign + 0.0,
         "chrom": chromosomes_of(loci),

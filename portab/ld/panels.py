@@ -82,6 +82,10 @@ class RawPanel(SamplePanel):
     def width(self) -> int:
         return self.samples
 
+    @property
+    def _complete(self) -> bool:
+        return bool((self.moments.called == self.samples).all())
+
     def _taken(self, data: Array, rows: Indices) -> Self:
         moments = self.moments.take(rows)
         return replace(
@@ -118,10 +122,6 @@ class CallPanel(RawPanel):
         codes[:] = 0
         kernels.calls.take_codes(self.data.view(np.uint64), rows, codes.view(np.uint64))
         return self._taken(codes, rows)
-
-    @property
-    def _complete(self) -> bool:
-        return bool((self.moments.called == self.samples).all())
 
     def project(self, weights: Floats, squared: bool = False) -> Floats:
         calls = kernels.calls
@@ -171,13 +171,17 @@ class DosagePanel(RawPanel):
     def take(self, rows: Indices) -> Self:
         return self._taken(self.data[rows], rows)
 
+    @property
+    def _gaps(self) -> tuple[float, bool]:
+        return _missing_in(self.data), self._complete
+
     def project(self, weights: Floats, squared: bool = False) -> Floats:
         by_lanes = {MOST_LANES: kernels.dosages.project_dosages}
-        return self._in_lanes(by_lanes, weights, self.samples, _missing_in(self.data), squared)
+        return self._in_lanes(by_lanes, weights, self.samples, *self._gaps, squared)
 
     def back_project(self, scores: Floats) -> Floats:
         by_lanes = {LANES: kernels.dosages.back_project_dosages}
-        return self._in_lanes(by_lanes, scores, len(self.mean), _missing_in(self.data))
+        return self._in_lanes(by_lanes, scores, len(self.mean), *self._gaps)
 
     def standardized(
         self, start: int = 0, stop: int | None = None, first: int = 0, dtype: type = np.float32

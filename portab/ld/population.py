@@ -149,17 +149,18 @@ def _gathered(
     dosages = empty(np.uint16 if in_steps else np.float32)
     for rows, padded in _pieces(cohort, counted):
         piece = padded[: len(counted) - rows.start]
-        if in_steps:
-            steps = _packed_scratch.array(piece.shape, np.uint16)
-            if kernels.dosages.to_steps(piece, STEPS, MISSING_STEPS, steps):
-                piece = steps
-            elif rows.start:
+        if in_steps and not all(
+            kernels.dosages.gather_steps(piece, columns, STEPS, MISSING_STEPS, own[rows])
+            for columns, own in zip(selections, dosages, strict=True)
+        ):
+            dosages.clear()
+            if rows.start:
                 return _gathered(cohort, counted, selections, memory, in_steps=False)
-            else:  # as for most formats, which need not be read again
-                dosages.clear()
-                dosages, in_steps = empty(np.float32), False
-        for columns, own in zip(selections, dosages, strict=True):
-            kernels.dosages.gather(piece, columns, own[rows])
+            # As for most formats, which need not be read again.
+            dosages, in_steps = empty(np.float32), False
+        if not in_steps:
+            for columns, own in zip(selections, dosages, strict=True):
+                kernels.dosages.gather(piece, columns, own[rows])
     return dosages
 
 

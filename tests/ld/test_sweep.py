@@ -178,8 +178,12 @@ def test_dosages_in_steps_give_what_they_give_as_floats():
     dosages = Case.random(9, rare=True, missing=0.01, imputed=True).dosages[0].T
     floats = np.nan_to_num(dosages, nan=-9).astype(np.float32, order="C")
     steps = np.empty(floats.shape, np.uint16)
-    assert not kernels.dosages.to_steps(floats + np.float32(0.001), STEPS, MISSING_STEPS, steps)
-    assert kernels.dosages.to_steps(floats, STEPS, MISSING_STEPS, steps)
+    everyone, gather = np.arange(floats.shape[1], dtype=np.uint32), kernels.dosages.gather_steps
+    for columns in (everyone[::-1].copy(), everyone):
+        assert not gather(floats + np.float32(0.001), columns, STEPS, MISSING_STEPS, steps)
+        assert gather(floats, columns, STEPS, MISSING_STEPS, steps)
+        expected = np.where(floats < 0, MISSING_STEPS, floats * STEPS)[:, columns]
+        np.testing.assert_array_equal(steps, expected)
     weights = np.random.default_rng(9).normal(size=(5, len(floats)))
 
     def results(data):
@@ -192,20 +196,51 @@ def test_dosages_in_steps_give_what_they_give_as_floats():
         np.testing.assert_allclose(one, other, rtol=1e-12, atol=1e-11)
 
 
-@pytest.mark.parametrize(("variants", "samples"), [(1, 3), (37, 10_300), (48, 70)])
-def test_a_row_of_weights_gives_the_same_bits_among_many_as_alone(variants, samples):
-    rng = np.random.default_rng(variants)
-    calls = np.zeros((-(-variants // 4) * 4, samples), np.int8)
-    calls[:variants] = rng.choice([0, 1, 2, -9], (variants, samples), p=[0.4, 0.3, 0.25, 0.05])
+def call_panel(calls):
+    variants, samples = calls.shape
+    calls = np.pad(calls.astype(np.int8), [(0, -variants % 4), (0, 0)])
     packed, codes = np.empty((len(calls) // 4, samples), np.uint8), empty_codes(variants, samples)
     counts, zeros = np.zeros((3, len(calls)), np.int64), np.zeros(variants)
     kernels.calls.pack(calls, packed)
     kernels.calls.select(packed, np.arange(samples, dtype=np.uint32), codes, counts, 0)
-    panel = CallPanel.of_counts(codes, samples, counts[:, :variants], zeros > 0, zeros)
+    return CallPanel.of_counts(codes, samples, counts[:, :variants], zeros > 0, zeros)
+
+
+PANELS = {
+    "calls": call_panel,
+    "floats": lambda calls: dosage_panel(calls.astype(np.float32), np.zeros(len(calls), bool)),
+    "steps": lambda calls: dosage_panel(
+        np.where(calls < 0, MISSING_STEPS, calls * STEPS).astype(np.uint16),
+        np.zeros(len(calls), bool),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", PANELS)
+@pytest.mark.parametrize("missing", [0, 1, 500])
+@pytest.mark.parametrize(("variants", "samples"), [(5, 33_003), (37, 1_029), (48, 70)])
+def test_products_equal_the_dense_ones_with_and_without_gaps(kind, missing, variants, samples):
+    """The sizes leave a part of the last tile, vector and byte empty."""
+    rng = np.random.default_rng(variants)
+    calls = rng.integers(0, 3, (variants, samples))
+    calls.ravel()[rng.integers(calls.size, size=missing)] = -9
+    panel, dense = PANELS[kind](calls), standardize(np.where(calls < 0, np.nan, calls))
+    for rows in (3, 5):
+        weights, scores = rng.normal(size=(rows, variants)), rng.normal(size=(rows, samples))
+        np.testing.assert_allclose(panel.project(weights), weights @ dense, atol=1e-10)
+        np.testing.assert_allclose(panel.project(weights, True), weights @ dense**2, atol=1e-10)
+        np.testing.assert_allclose(panel.back_project(scores), scores @ dense.T, atol=1e-9)
+
+
+@pytest.mark.parametrize(("variants", "samples"), [(1, 3), (37, 10_300), (48, 70)])
+def test_a_row_of_weights_gives_the_same_bits_among_many_as_alone(variants, samples):
+    rng = np.random.default_rng(variants)
+    calls = rng.choice([0, 1, 2, -9], (variants, samples), p=[0.4, 0.3, 0.25, 0.05])
+    panel = call_panel(calls)
     weights = rng.normal(size=(35, variants))
     together = panel.project(weights)
     np.testing.assert_array_equal(together, [panel.project(row[None])[0] for row in weights])
-    standardized = standardize(np.where(calls[:variants] < 0, np.nan, calls[:variants]))
+    standardized = standardize(np.where(calls < 0, np.nan, calls))
     np.testing.assert_allclose(together, weights @ standardized, atol=1e-11)
     scores = rng.normal(size=(14, samples))
     together = panel.back_project(scores)

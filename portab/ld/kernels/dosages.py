@@ -1,6 +1,7 @@
 """Loops over dosages [variants, samples]: float32, or whole numbers of steps as uint16.
 
 `missing` is the value that stands for no call. It pads a panel's columns to a multiple of 8.
+`complete` says that only the padding has it.
 """
 
 from typing import Any
@@ -22,23 +23,32 @@ from portab.ld.kernels.vectors import (
     zero_where_equal,
 )
 
-_TILE = 128  # vectors of eight samples, whose lanes stay in the fastest cache
+_TILE = 64  # vectors of eight samples, whose lanes stay in a first-level cache of 32 KB
+
+
+@inlined
+def _put_steps(dosage: Any, per_allele: int, missing: int, out: Array, at: int) -> Any:
+    scaled, no_call = dosage * np.float32(per_allele), np.float32(missing)
+    out[at] = np.int32(scaled if scaled >= 0 else no_call)
+    return (np.float32(np.int32(scaled)) == scaled) & (scaled < no_call)
 
 
 @kernel
-def to_steps(dosages: Array, per_allele: int, missing: int, out: Array) -> bool:
-    """Fill `out` from float32, which is negative if missing. Returns whether that lost nothing."""
-    is_exact, factor, no_call = True, np.float32(per_allele), np.float32(missing)
+def gather_steps(dosages: Array, columns: Array, per_allele: int, missing: int, out: Array) -> bool:
+    """As `gather`, from float32 that is negative if missing. Returns whether that lost nothing."""
+    is_exact, first = True, first_of_run(columns)
     for variant in range(len(dosages)):
-        row, steps = dosages[variant], out[variant]
-        for at in range(len(row)):
-            scaled = row[at] * factor
-            is_exact &= (np.float32(np.int32(scaled)) == scaled) & (scaled < no_call)
-            steps[at] = np.int32(scaled if scaled >= 0 else no_call)
+        row, steps = dosages[variant, max(first, 0) :], out[variant]
+        if first >= 0:
+            for at in range(len(columns)):
+                is_exact &= _put_steps(row[at], per_allele, missing, steps, at)
+        else:
+            for at in range(len(columns)):
+                is_exact &= _put_steps(row[columns[at]], per_allele, missing, steps, at)
     return is_exact
 
 
-@kernel_by_dtype
+@kernel
 def gather(dosages: Array, columns: Array, out: Array) -> None:
     """Copy some columns of `dosages` to the first ones of `out`."""
     first = first_of_run(columns)
@@ -78,9 +88,10 @@ def dosage_moments(dosages: Array, missing: float, out: Floats) -> None:
 
 
 @inlined
-def _eight_centred(dosages: Array, place: int, missing: Any, mean: float) -> Any:
+def _eight_centred(dosages: Array, place: int, missing: Any, complete: bool, mean: float) -> Any:
     values = widen(dosages, place)
-    return zero_where_equal(subtract(values, repeat(mean)), values, repeat(missing))
+    centred = subtract(values, repeat(mean))
+    return centred if complete else zero_where_equal(centred, values, repeat(missing))
 
 
 @inlined
@@ -95,6 +106,7 @@ def project_dosages(
     mean: Floats,
     scale: Floats,
     missing: float,
+    complete: bool,
     squared: bool,
     weights: Floats,
     out: Floats,
@@ -115,10 +127,10 @@ def project_dosages(
                 # The processor does not foresee the next four rows. Two steps share a cache line.
                 prefetch(dosages, (first + 4 + at % 2) * width + start + at)
                 prefetch(dosages, (first + 6 + at % 2) * width + start + at)
-                z0 = _eight_centred(dosages, a * width + start + at, missing, means[0])
-                z1 = _eight_centred(dosages, b * width + start + at, missing, means[1])
-                z2 = _eight_centred(dosages, c * width + start + at, missing, means[2])
-                z3 = _eight_centred(dosages, d * width + start + at, missing, means[3])
+                z0 = _eight_centred(dosages, a * width + start + at, missing, complete, means[0])
+                z1 = _eight_centred(dosages, b * width + start + at, missing, complete, means[1])
+                z2 = _eight_centred(dosages, c * width + start + at, missing, complete, means[2])
+                z3 = _eight_centred(dosages, d * width + start + at, missing, complete, means[3])
                 if squared:
                     z0, z1 = multiply(z0, z0), multiply(z1, z1)
                     z2, z3 = multiply(z2, z2), multiply(z3, z3)
@@ -135,13 +147,20 @@ def project_dosages(
 
 @kernel_by_dtype
 def back_project_dosages(
-    dosages: Array, mean: Floats, scale: Floats, missing: float, scores: Floats, out: Floats
+    dosages: Array,
+    mean: Floats,
+    scale: Floats,
+    missing: float,
+    complete: bool,
+    scores: Floats,
+    out: Floats,
 ) -> None:
     """As `back_project_codes`. Each step takes eight samples of one variant to all four lanes."""
     count, width = len(dosages), dosages.shape[1] // 8
     tile, sums = wide_vectors(4 * _TILE), wide_vectors(4 * count)
     by_lane = tile.reshape(_TILE, 4, 8)
     for start in range(0, width, _TILE):
+        tile[:] = 0  # what meets the padding
         for lane in range(len(scores)):
             for at in range(min(8 * _TILE, scores.shape[1] - 8 * start)):
                 by_lane[at // 8, lane, at % 8] = scores[lane, 8 * start + at]
@@ -150,7 +169,7 @@ def back_project_dosages(
             c, d = load(sums, 4 * j + 2), load(sums, 4 * j + 3)
             for at in range(min(_TILE, width - start)):
                 prefetch(dosages, (j + 4) * width + start + at)
-                z = _eight_centred(dosages, j * width + start + at, missing, mean[j])
+                z = _eight_centred(dosages, j * width + start + at, missing, complete, mean[j])
                 a = multiply_add(z, load(tile, 4 * at), a)
                 b = multiply_add(z, load(tile, 4 * at + 1), b)
                 c = multiply_add(z, load(tile, 4 * at + 2), c)
