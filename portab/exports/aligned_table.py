@@ -1,18 +1,19 @@
 """The aligned table, which `harmonize` saves."""
 
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from portab.align.scores import AlignedScore
+from portab.align.scores import AlignedScore, Effects
 from portab.alleles import UNKNOWN, clean_allele, reverse_complement
-from portab.arrays import Floats, Indices, Mask, Strings, repeated
+from portab.arrays import Floats, Indices, Mask, Strings, repeated, stretches
 from portab.arrow import choose, equals, from_numpy, strings, take
 from portab.files.id_set import hash_cells
-from portab.files.writing import Outputs, constant, labels, write_table
+from portab.files.writing import Columns, Outputs, constant, labels, write_table
 from portab.genome import chromosomes_of, positions_of
 from portab.genotypes.variants import Variants
 from portab.measure.run import Measurement
@@ -32,10 +33,9 @@ def write(
     for path in options.out:
         ids = workers.submit(partial(_ids, exported=exported), study.variants)
         parts = (
-            _columns(study, measurement, score, ids, facts, own, is_lifted=bool(options.chain))
-            for score, facts, own in zip(
-                study.scores, sums.context.scores, sums.scores, strict=True
-            )
+            part
+            for each in zip(study.scores, sums.context.scores, sums.scores, strict=True)
+            for part in _parts(study, measurement, ids, *each, is_lifted=bool(options.chain))
         )
         write_table(path, outputs.draft(path), parts, workers)
 
@@ -97,79 +97,109 @@ def _is_source_on_other_build(study: Study) -> bool:
     return bool(2 * np.count_nonzero(moved) > len(moved))
 
 
-def _columns(
+def _parts(
     study: Study,
     measurement: Measurement,
-    score: AlignedScore,
     ids: Future[Strings],
+    score: AlignedScore,
     facts: ScoreFacts,
     sums: ScoreSums,
     *,
     is_lifted: bool,
-) -> dict[str, Any]:
-    """The first three columns are those that `plink2 --score` reads by default."""
-    places = np.flatnonzero(measurement.usable[score.variables])
-    variables, count = score.variables[places], len(places)
-    variant, ref, sign, alt_allele = _orient(study, measurement, score, variables)
-
-    def kept(role: str) -> Strings:
-        share = share_of_variance_used(facts.tables[role], sums.tables[role])
-        return constant(f"{1 if share is None else share:.6g}", count)
-
-    ref_allele, loci = take(study.variants.ref, variant), study.loci(variables)
+) -> Iterator[Columns]:
+    """A stretch at a time. The first three columns are those that `plink2 --score` reads."""
+    usable = np.flatnonzero(measurement.usable[score.variables])
+    oriented: Sequence[Any] = _orient(study, measurement, score, score.variables[usable])
     build = study.selections[-1].origin.build or score.score.matches[-1].build
-    columns = {
-        "id": take(ids.result(), variant),
-        "effect_allele": choose(ref, ref_allele, alt_allele),
-        "weight": score.weights[places] * sign + 0.0,
-        "chrom": chromosomes_of(loci),
-        "pos": positions_of(loci),
-        "other_allele": choose(ref, alt_allele, ref_allele),
-        "effect_is_ref": labels(["FALSE", "TRUE"], ref),
-        "in_score": labels(["FALSE", "TRUE"], score.in_score[places]),
-        "score": constant(score.name, count),
-        "build": constant(build or "NA", count),
-        "weight_share_kept": kept("score"),
-    }
-    if not is_lifted and _is_source_on_other_build(study):  # nothing else finds it again
-        source, target = (search.variants for search in study.searches)
-        padding = target.pairs.loci[variant] - target.loci[variant]
-        loci = source.pairs.loci[study.counted[0].variant[variables]] - padding
-        source_build = study.selections[0].origin.build or score.score.matches[0].build
-        columns |= {
-            "source_chrom": chromosomes_of(loci),
-            "source_pos": positions_of(loci),
-            "source_build": constant(source_build or "NA", count),
-        }
-    if measurement.sums.question.source_is_weights:
-        columns |= {"source_effect": columns["weight"], "source_kind": constant("joint", count)}
+    places_source = not is_lifted and _is_source_on_other_build(study)  # nothing else finds it
     effects = dict(score.effects)
     if len(effects) == 2 and effects["source"] is effects["target"]:
         effects = {SHARED: effects["target"]}
-    for role, each in effects.items():
-        table = each.located.table
-        gaps = np.where(each.is_marginal & ~each.listed[places], np.nan, 0.0)
-        columns[f"{role}_effect"] = each.values[places] * sign + gaps
-        columns[f"{role}_kind"] = constant(
-            f"{table.kind}{'_regression' * table.regression_errors}", count
-        )
-        if table.kind != "marginal":
-            columns[f"{role}_share_kept"] = kept("effects" if role == SHARED else f"{role}_effects")
-        for name, values in {"se": each.se, "n": each.n}.items():
-            if values is not None:
-                columns[f"{role}_{name}"] = values[places] + gaps
-        if table.scale != "unknown":
-            columns[f"{role}_scale"] = constant(table.scale, count)
-        used = np.flatnonzero(score.status[each.located] == Status.USED)
-        for name, people in {"cases": table.rows.cases, "controls": table.rows.controls}.items():
-            if people is not None:
-                by_variable = np.full(study.variable_count, np.nan)
-                by_variable[each.located.variable[used]] = people[used]
-                columns[f"{role}_{name}"] = by_variable[variables]
-        for number, draw in enumerate(() if each.draws is None else each.draws, 1):
-            columns[f"{role}_draw_{number}"] = draw[places] * sign
-    for side, moments in zip(study.sides, measurement.moments, strict=True):
-        frequency = moments.frequency[variables]
-        np.subtract(1, frequency, out=frequency, where=sign < 0)
-        columns[f"{side}_frequency"] = frequency.astype(np.float32)
+    people = {role: _people(study, score, each) for role, each in effects.items()}
+
+    @cache
+    def kept(role: str) -> str:
+        share = share_of_variance_used(facts.tables[role], sums.tables[role])
+        return f"{1 if share is None else share:.6g}"
+
+    for rows in stretches(len(usable)):
+        places = usable[rows]
+        variables, count = score.variables[places], len(places)
+        variant, ref, sign, alt_allele = (whole[rows] for whole in oriented)
+        ref_allele, loci = take(study.variants.ref, variant), study.loci(variables)
+        columns = {
+            "id": take(ids.result(), variant),
+            "effect_allele": choose(ref, ref_allele, alt_allele),
+            "weight": score.weights[places] * sign + 0.0,
+            "chrom": chromosomes_of(loci),
+            "pos": positions_of(loci),
+            "other_allele": choose(ref, alt_allele, ref_allele),
+            "effect_is_ref": labels(["FALSE", "TRUE"], ref),
+            "in_score": labels(["FALSE", "TRUE"], score.in_score[places]),
+            "score": constant(score.name, count),
+            "build": constant(build or "NA", count),
+            "weight_share_kept": constant(kept("score"), count),
+        }
+        if places_source:
+            columns |= _source_places(study, score, variables, variant)
+        if measurement.sums.question.source_is_weights:
+            columns["source_effect"] = columns["weight"]
+            columns["source_kind"] = constant("joint", count)
+        for role, each in effects.items():
+            table = "effects" if role == SHARED else f"{role}_effects"
+            share = None if each.is_marginal else kept(table)
+            sizes = {name: whole[variables] for name, whole in people[role].items()}
+            own = _effect_columns(each, places, sign, share, sizes)
+            columns |= {f"{role}_{name}": column for name, column in own.items()}
+        for side, moments in zip(study.sides, measurement.moments, strict=True):
+            frequency = moments.frequency[variables]
+            np.subtract(1, frequency, out=frequency, where=sign < 0)
+            columns[f"{side}_frequency"] = frequency.astype(np.float32)
+        yield columns
+
+
+def _source_places(
+    study: Study, score: AlignedScore, variables: Indices, variant: Indices
+) -> Columns:
+    source, target = (search.variants for search in study.searches)
+    padding = target.pairs.loci[variant] - target.loci[variant]
+    loci = source.pairs.loci[study.counted[0].variant[variables]] - padding
+    build = study.selections[0].origin.build or score.score.matches[0].build
+    return {
+        "source_chrom": chromosomes_of(loci),
+        "source_pos": positions_of(loci),
+        "source_build": constant(build or "NA", len(loci)),
+    }
+
+
+def _people(study: Study, score: AlignedScore, effects: Effects) -> dict[str, Floats]:
+    """The cases and controls of each variable, where the table has them."""
+    located, by_variable = effects.located, {}
+    used, rows = score.status[located] == Status.USED, located.table.rows
+    for name, people in {"cases": rows.cases, "controls": rows.controls}.items():
+        if people is not None:
+            by_variable[name] = np.full(study.variable_count, np.nan)
+            by_variable[name][located.variable[used]] = people[used]
+    return by_variable
+
+
+def _effect_columns(
+    effects: Effects, places: Indices, sign: Floats, share_kept: str | None, people: Columns
+) -> Columns:
+    table, count = effects.located.table, len(places)
+    gaps = np.where(effects.is_marginal & ~effects.listed[places], np.nan, 0.0)
+    columns = {
+        "effect": effects.values[places] * sign + gaps,
+        "kind": constant(f"{table.kind}{'_regression' * table.regression_errors}", count),
+    }
+    if share_kept:
+        columns["share_kept"] = constant(share_kept, count)
+    for name, values in {"se": effects.se, "n": effects.n}.items():
+        if values is not None:
+            columns[name] = values[places] + gaps
+    if table.scale != "unknown":
+        columns["scale"] = constant(table.scale, count)
+    columns |= people
+    for number, draw in enumerate(() if effects.draws is None else effects.draws, 1):
+        columns[f"draw_{number}"] = draw[places] * sign
     return columns

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from portab.arrays import Array, Mask, Strings, holds
+from portab.arrays import Array, Mask, Strings, holds, stretches
 from portab.files.cells import cell_lengths, cell_offsets
 
 _WORD = 8
@@ -14,6 +14,10 @@ _SLOTS_EACH = 16
 
 def hash_cells(cells: Strings) -> Array:
     """Equal cells get equal hashes; other cells almost never do, within their first 64 bytes."""
+    return np.concatenate([_hashes(cells[rows]) for rows in stretches(len(cells))])
+
+
+def _hashes(cells: Strings) -> Array:
     lengths = cell_lengths(cells)
     hashes = lengths.astype(np.uint64) * _MIXER
     if not lengths.any():
