@@ -61,6 +61,14 @@ def cell_offsets(cells: Strings) -> Array:
     return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
 
 
+def cell_bytes(cells: Strings) -> Array:
+    """Of these cells alone, though a slice shares the buffer of its whole column."""
+    if not (len(cells) and (data := cells.buffers()[2])):
+        return np.zeros(0, np.uint8)
+    offsets = cell_offsets(cells)
+    return np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+
+
 @_also_compact
 def cell_lengths(cells: Strings) -> Array:
     return np.diff(cell_offsets(cells)) if len(cells) else np.zeros(0, np.int32)
@@ -69,13 +77,13 @@ def cell_lengths(cells: Strings) -> Array:
 @_also_compact
 def first_bytes(cells: Strings) -> Array:
     """0 for an empty cell."""
-    data = cells.buffers()[2]
-    if not len(cells) or not data or not data.size:
+    data, lengths = cell_bytes(cells), cell_lengths(cells)
+    if not len(data):
         return np.zeros(len(cells), np.uint8)
-    offsets, lengths = cell_offsets(cells), cell_lengths(cells)
     if (lengths == 1).all():
-        return np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
-    found: Array = np.frombuffer(data, np.uint8).take(offsets[:-1], mode="clip")
+        return data
+    offsets = cell_offsets(cells)
+    found: Array = data.take(offsets[:-1] - offsets[0], mode="clip")
     found[lengths == 0] = 0
     return found
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from portab.arrays import Array, Mask, Strings, holds, stretches
-from portab.files.cells import cell_lengths, cell_offsets
+from portab.files.cells import cell_bytes, cell_lengths, cell_offsets
 
 _WORD = 8
 _HASHED_BYTES = 64
@@ -23,7 +23,7 @@ def _hashes(cells: Strings) -> Array:
     if not lengths.any():
         return hashes
     offsets = cell_offsets(cells)
-    text = cells.buffers()[2][offsets[0] : offsets[-1]].to_pybytes() + bytes(_HASHED_BYTES + _WORD)
+    text = cell_bytes(cells).tobytes() + bytes(_HASHED_BYTES + _WORD)
     words = np.ndarray(len(text) - _WORD + 1, "<u8", text, strides=(1,))
     starts = offsets[:-1] - offsets[0]
     for done in range(0, min(int(lengths.max()), _HASHED_BYTES), _WORD):

@@ -16,10 +16,10 @@ import pyarrow.csv
 from isal import isal_zlib
 
 from portab.arrays import Strings, stretches
-from portab.arrow import from_numpy, scalar, strings
+from portab.arrow import from_numpy, scalar, strings, to_numpy
 from portab.errors import PortabError, UsageError
 from portab.files import drafts
-from portab.files.cells import first_bytes
+from portab.files.cells import cell_bytes, first_bytes
 from portab.parallel import Workers
 
 Columns = Mapping[str, Any]  # NumPy or pyarrow arrays of one length
@@ -125,12 +125,20 @@ def safe_text(text: str) -> str:
 
 
 def _safe_cells(cells: Strings) -> Strings:
-    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    data = cell_bytes(cells)
     if len(data) and (data.min() <= ord('"') or data.max() >= 0x7F):
         cells = pc.replace_substring_regex(cells, _UNSAFE, "_")
     if np.isin(first_bytes(cells), list(b"=+-@"), kind="table").any():
         cells = pc.replace_substring_regex(cells, _FORMULA, r"'\1")
     return cells
+
+
+def _spelt_out(texts: Strings, places: Any) -> Strings:
+    """Most columns of labels hold only one in a piece, which is far faster to repeat."""
+    codes = to_numpy(places)
+    if len(codes) and codes.min() == codes.max():
+        return pa.repeat(texts[int(codes[0])], len(codes))
+    return texts.take(places)
 
 
 def _format_piece(columns: Columns) -> Any:
@@ -139,7 +147,7 @@ def _format_piece(columns: Columns) -> Any:
         if isinstance(column, np.ndarray):
             column = from_numpy(column, np.isnan(column))
         if pa.types.is_dictionary(column.type):
-            column = _safe_cells(column.dictionary).take(column.indices)
+            column = _spelt_out(_safe_cells(column.dictionary), column.indices)
         elif pa.types.is_string(column.type):
             column = _safe_cells(column)
         arrays.append(pc.cast(column, pa.string()).fill_null(scalar("NA")))

@@ -12,7 +12,7 @@ from portab.arrays import Indices
 STRETCH_BYTES = 16 << 20
 STRETCH_VARIANTS = (64, 8192)
 KEPT_BYTES = 320 << 20  # panels held for the second pass; the rest are read again
-_MOST_LONGER, _TASKS_A_STEP, _AMPLE_VARIANTS = 3, 8, 1024
+_MOST_LONGER, _TASKS_A_STEP, _AMPLE_VARIANTS = 4, 8, 1024
 
 
 def stretch_length(variant_bytes: float, tasks: int) -> int:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from portab.arrays import Mask, Strings
 from portab.arrow import as_mask, take
 from portab.errors import InputError
-from portab.files.cells import Rows, cell_lengths, first_bytes, is_missing
+from portab.files.cells import Rows, cell_bytes, cell_lengths, first_bytes, is_missing
 from portab.files.delimited import TextTable, plain_name
 from portab.genome import positions_of
 from portab.genotypes.protocol import Samples
@@ -29,7 +29,7 @@ def _is_cut_short(cells: list[str]) -> bool:
 def _require_text(rows: Rows, name: str) -> None:
     cells = rows[name]
     rows.require(cell_lengths(cells) > 0, name, _DAMAGED)
-    if np.frombuffer(cells.buffers()[2] or b" ", np.uint8).min() < ord(" "):
+    if (cell_bytes(cells) < ord(" ")).any():
         rows.require(~as_mask(pc.match_substring_regex(cells, r"[\x00-\x1f]")), name, _DAMAGED)
 
 
