@@ -56,7 +56,8 @@ def scalar(value: str | float) -> Any:
 
 
 def take(cells: Column, rows: Indices) -> Column:
-    return cells.take(from_numpy(rows))
+    """Of a column of either library."""
+    return cells[rows] if isinstance(cells, np.ndarray) else cells.take(from_numpy(rows))
 
 
 def equals(cells: Strings, text: str) -> Mask:

@@ -30,8 +30,10 @@ def write(
     options: Options, study: Study, measurement: Measurement, outputs: Outputs, workers: Workers
 ) -> None:
     sums, exported = measurement.sums, bool(options.target_genotypes_out)
+    if not options.out:
+        return
+    ids = workers.submit(partial(_ids, exported=exported), study.variants)
     for path in options.out:
-        ids = workers.submit(partial(_ids, exported=exported), study.variants)
         parts = (
             part
             for each in zip(study.scores, sums.context.scores, sums.scores, strict=True)

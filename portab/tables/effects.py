@@ -50,12 +50,9 @@ class EffectRows:
         return {name: column for name, column in columns.items() if column is not None}
 
     def take(self, rows: Indices) -> "EffectRows":
-        taken: dict[str, Any] = {
-            name: column[rows] if isinstance(column, np.ndarray) else take(column, rows)
-            for name, column in self._columns().items()
-            if name != "lines"
-        }
-        return EffectRows(lines=self.lines.take(rows), **taken)
+        columns = self._columns()
+        lines = columns.pop("lines").take(rows)
+        return EffectRows(lines=lines, **{name: take(own, rows) for name, own in columns.items()})
 
     def shifts(self) -> AllelePairs:
         """The trimmed alleles; `loci` hold only how far trimming moves each position."""

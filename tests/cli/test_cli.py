@@ -40,6 +40,7 @@ def test_only_a_data_frame_loads_pandas(tmp_path):
 import sys, portab
 demo = {demo}
 portab.decompose(**demo, match_log="log.tsv.gz", per_variant="variants.tsv")
+portab.decompose(**demo, chrom="1", match_log="chr1.tsv")
 portab.harmonize(**demo, out="aligned.tsv")
 portab.ldmat(genotypes=demo["target"], samples="POP=TARGET", out="all.ldstore")
 report = portab.error(
